@@ -32,8 +32,9 @@ INTERNAL_LIBS = libwf_ucp.la libwf_uct.la libwf_ucm.la libwf_ucs.la
 # A program's _LDFLAGS.
 #   TOOL_LINK_FLAGS  installed: finds the libraries of its own prefix, even one that has been moved.
 #   TEST_LINK_FLAGS  not installed: a real executable in the build tree, with no libtool wrapper.
-TOOL_LINK_FLAGS = -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN/../lib'
+TOOL_LINK_FLAGS = -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN/$(LIB_FROM_BIN)'
 TEST_LINK_FLAGS = -no-install
+LIB_FROM_BIN := $(shell realpath -ms --relative-to="$(bindir)" "$(libdir)")
 
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
@@ -51,23 +52,26 @@ check_PROGRAMS =
 TESTS =
 
 include lib/Makefile.inc
+include tools/Makefile.inc
+if HAVE_VERBS
 include ibmock/Makefile.inc
 include ibmock/rdmacm/Makefile.inc
-include tools/Makefile.inc
 include simtopo/Makefile.inc
+endif
+include tools/manual/Makefile.inc
 include examples/Makefile.inc
 include gtest/Makefile.inc
 
 # A release has every header, listed or not, and these folders whole, however it was configured.
 # EXTRA_DIST would add the build tree's folders of the same names.
-whole_folders = benchmark ci docs fuzz gtest
+whole_folders = benchmark ci contrib docs fuzz gtest ibmock simtopo
 dist-hook:
 	chmod -R u+w "$(distdir)"
-	(cd "$(srcdir)" && find lib ibmock simtopo tools -name '*.h' | \
+	(cd "$(srcdir)" && find lib tools -name '*.h' | \
 		tar -c --exclude=.deps --exclude=.libs --exclude=.dirstamp --exclude='*.l[ao]' \
 			--exclude='*.o' --exclude='*.log' --exclude='*.trs' -T - $(whole_folders)) | \
 		tar -x -C "$(distdir)"
-	cd "$(distdir)" && rm -f $(check_PROGRAMS) $(noinst_PROGRAMS)
+	cd "$(distdir)" && rm -f $(bin_PROGRAMS) $(check_PROGRAMS) $(noinst_PROGRAMS) $(CLEANFILES)
 
 # For ci/lint: the preprocessor's arguments, one to a line.
 .PHONY: print-cppflags

@@ -25,10 +25,20 @@ PKG_CHECK_MODULES([INIH], [inih], [],
     [AC_MSG_ERROR([inih is missing: install libinih-dev (Debian) or inih-devel (Fedora)])])
 AC_CHECK_HEADER([uthash.h], [],
     [AC_MSG_ERROR([uthash is missing: install uthash-dev (Debian) or uthash-devel (Fedora)])])
-AC_CHECK_HEADER([infiniband/verbs.h], [],
-    [AC_MSG_ERROR([the verbs headers are missing: install libibverbs-dev (Debian) or rdma-core-devel (Fedora)])])
-AC_CHECK_HEADER([rdma/rdma_cma.h], [],
-    [AC_MSG_ERROR([the rdmacm headers are missing: install librdmacm-dev (Debian) or rdma-core-devel (Fedora)])])
+
+AC_ARG_WITH([verbs],
+    [AS_HELP_STRING([--with-verbs@<:@=DIR@:>@],
+        [InfiniBand, ibmock and simtopo, with rdma-core's headers in DIR/include @<:@default: yes@:>@])],
+    [], [with_verbs=yes])
+AS_CASE([$with_verbs], [yes|no], [], [CPPFLAGS="$CPPFLAGS -I$with_verbs/include"])
+AS_IF([test "x$with_verbs" != xno], [
+    AC_CHECK_HEADER([infiniband/verbs.h], [],
+        [AC_MSG_ERROR([the verbs headers are missing: install libibverbs-dev (Debian) or rdma-core-devel (Fedora), or use --without-verbs])])
+    AC_CHECK_HEADER([rdma/rdma_cma.h], [],
+        [AC_MSG_ERROR([the rdmacm headers are missing: install librdmacm-dev (Debian) or rdma-core-devel (Fedora), or use --without-verbs])])
+    AC_DEFINE([HAVE_VERBS], [1], [Whether InfiniBand is built in.])
+])
+AM_CONDITIONAL([HAVE_VERBS], [test "x$with_verbs" != xno])
 
 PKG_CHECK_MODULES([JANSSON], [jansson], [],
     [AC_MSG_ERROR([jansson is missing: install libjansson-dev (Debian) or jansson-devel (Fedora)])])
@@ -62,13 +72,15 @@ AM_CONDITIONAL([HAVE_CUDA], [test "$cuda_include" != no])
 have_simtopo=yes
 PKG_CHECK_MODULES([XML], [libxml-2.0], [], [have_simtopo=no])
 PKG_CHECK_MODULES([GRAPHVIZ], [libgvc], [], [have_simtopo=no])
-AS_IF([test $have_simtopo = no],
+AS_IF([test $have_simtopo = no && test "x$with_verbs" != xno],
     [AC_MSG_WARN([simtopo is left out: install libxml2-dev and libgraphviz-dev (Debian) or libxml2-devel and graphviz-devel (Fedora)])])
 AM_CONDITIONAL([HAVE_SIMTOPO], [test $have_simtopo = yes])
 
 AC_ARG_ENABLE([gtest],
     [AS_HELP_STRING([--enable-gtest], [build the googletest suites for "make check"])])
 AS_IF([test "x$enable_gtest" = xyes], [
+    AS_IF([test "x$with_verbs" = xno],
+        [AC_MSG_ERROR([the tests run on ibmock, so --enable-gtest needs --with-verbs])])
     PKG_CHECK_MODULES([GTEST], [gmock gtest], [],
         [AC_MSG_ERROR([googletest is missing: install libgmock-dev (Debian) or gmock-devel (Fedora)])])
     PKG_CHECK_MODULES([GTEST_MAIN], [gmock gtest_main])
@@ -77,10 +89,24 @@ AS_IF([test "x$enable_gtest" = xyes], [
 ])
 AM_CONDITIONAL([HAVE_GTEST], [test "x$enable_gtest" = xyes])
 
+AC_ARG_ENABLE([examples],
+    [AS_HELP_STRING([--enable-examples], [install the examples as programs, beside their sources])])
+AM_CONDITIONAL([HAVE_EXAMPLES], [test "x$enable_examples" = xyes])
+
+m4_include([contrib/ucx_flags.m4])
+
+dnl Manual pages come from running each program.
+AM_CONDITIONAL([CAN_RUN_PROGRAMS], [test "x$cross_compiling" != xyes])
+
+dnl Without it, a program that was linked to Weft would load the system's UCX.
+AS_IF([test "x$prefix" != x/usr], [PC_RUNPATH='-Wl,-rpath,${libdir}'])
+AC_SUBST([PC_RUNPATH])
+
 AC_DEFINE_UNQUOTED([WF_CONFIGURE_FLAGS], ["$(echo "$ac_configure_args" | tr -d '"\\')"],
     [The arguments that configure was given.])
 AC_DEFINE_UNQUOTED([WF_BUILD_HOST], ["$host"], [The system that this build runs on.])
 
 AC_CONFIG_HEADERS([config.h])
-AC_CONFIG_FILES([Makefile lib/pkgconfig/ucx.pc lib/pkgconfig/ucx-uct.pc lib/pkgconfig/ucx-ucs.pc])
+AC_CONFIG_FILES([Makefile lib/pkgconfig/ucx.pc lib/pkgconfig/ucx-uct.pc lib/pkgconfig/ucx-ucs.pc
+    lib/pkgconfig/weft.pc])
 AC_OUTPUT

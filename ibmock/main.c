@@ -22,6 +22,8 @@ static const char usage[] =
     "       ibmock counters [--fabric NAME]\n"
     "       ibmock --help | --version\n"
     "\n"
+    "Gives programs a mock InfiniBand fabric.\n"
+    "\n"
     "`run` runs COMMAND on a mock InfiniBand fabric, which it shares with its descendants. That\n"
     "needs no hardware and no root. `set` changes a fabric that is running, and `counters` prints\n"
     "its counters: of the one that they are run in, or of the one named.\n"

@@ -14,6 +14,8 @@ static const char usage[] =
     "       simtopo list\n"
     "       simtopo --help | --version\n"
     "\n"
+    "Gives programs a synthetic machine, with its own NUMA nodes, HCAs and GPUs.\n"
+    "\n"
     "`run` runs COMMAND on a synthetic machine, whose HCAs are in ibmock. `show` prints a "
     "machine,\n"
     "and can draw it. `capture` saves this machine. `list` names the presets.\n"

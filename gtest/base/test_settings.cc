@@ -105,7 +105,7 @@ TEST_F(Settings, RefusesABadValueAndListsTheGoodOnes)
         {"IB_SL", {"", "16", "-1", "1k"}, "0 to 15"},
         {"IB_TRAFFIC_CLASS", {"256", "inf"}, "0 to 255"},
         {"IB_PKEY", {"", "0", "0x", "0x8000", "0x10001", "g"}, "hexadecimal"},
-        {"UD_TIMEOUT", {"", "0", "s", "5h", "-1s", "99999999999m"}, "500ms"},
+        {"UD_TIMEOUT", {"", "0", "s", "5d", "-1s", "99999999999m"}, "500ms"},
         {"LOG_LEVEL", {"loud"}, "FATAL ERROR WARN"},
         {"PROTO_INFO", {"maybe"}, "used"},
         {"WARN_UNUSED_ENV_VARS", {"2"}, "y or n"},

@@ -3,7 +3,6 @@
 #include "base/settings_internal.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -94,61 +93,15 @@ static void format_pkey(const wf_settings_t *settings, const void *field, char *
 const wf_setting_type_t wf_type_pkey = {parse_pkey, format_pkey,
                                         "a hexadecimal key from 0x1 to 0x7fff, or auto", NULL};
 
-static const struct {
-    const char *name;
-    wf_time_t length;
-} units[] = {{"m", 60 * WF_SECOND},  {"s", WF_SECOND}, {"ms", WF_MILLISECOND},
-             {"us", WF_MICROSECOND}, {"ns", 1},        {"", WF_SECOND}};
-
-/* Not strtod(), whose decimal point is the locale's. UCX prints "30000000.00us". */
-static bool take_decimal(wf_span_t *span, double *number)
-{
-    size_t whole;
-    if (!wf_span_take_number(span, &whole))
-        return false;
-    *number = (double)whole;
-    if (!wf_span_take_prefix(span, "."))
-        return true;
-    for (double place = 1; span->length && isdigit((uint8_t)*span->start); span->length--) {
-        place *= 10;
-        *number += (*span->start++ - '0') / place;
-    }
-    wf_span_take_prefix(span, "");
-    return true;
-}
-
 static bool parse_duration(wf_settings_t *settings, void *field, wf_span_t *value)
 {
-    wf_time_t *duration = field;
-    *duration = UINT64_MAX;
-    if (wf_span_is(*value, "inf"))
-        return true;
-
-    wf_span_t rest = *value;
-    double number;
-    if (!take_decimal(&rest, &number))
-        return false;
-    for (size_t i = 0; i < WF_COUNT(units); i++) {
-        double length = number * (double)units[i].length + 0.5;
-        if (wf_span_is(rest, units[i].name) && length >= 1 && length < (double)INT64_MAX) {
-            *duration = (wf_time_t)length;
-            return true;
-        }
-    }
-    return false;
+    return wf_duration_parse(*value, field);
 }
 
 static void format_duration(const wf_settings_t *settings, const void *field, char *text,
                             size_t size)
 {
-    wf_time_t duration = *(const wf_time_t *)field;
-    size_t i = 0;
-    while (duration % units[i].length)
-        i++;
-    if (duration == UINT64_MAX)
-        wf_text_append(text, size, "inf");
-    else
-        wf_text_append(text, size, "%" PRIu64 "%s", duration / units[i].length, units[i].name);
+    wf_duration_append(text, size, *(const wf_time_t *)field);
 }
 
 const wf_setting_type_t wf_type_duration = {

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -123,4 +124,59 @@ bool wf_text_append(char *text, size_t size, const char *format, ...)
     int length = vsnprintf(text + used, size - used, format, arguments);
     va_end(arguments);
     return length >= 0 && (size_t)length < size - used;
+}
+
+static const struct {
+    const char *name;
+    wf_time_t length;
+} time_units[] = {{"h", 3600 * WF_SECOND}, {"m", 60 * WF_SECOND},  {"s", WF_SECOND},
+                  {"ms", WF_MILLISECOND},  {"us", WF_MICROSECOND}, {"ns", 1},
+                  {"", WF_SECOND}};
+
+/* Not strtod(), whose decimal point is the locale's. UCX prints "30000000.00us". */
+static bool take_decimal(wf_span_t *span, double *number)
+{
+    size_t whole;
+    if (!wf_span_take_number(span, &whole))
+        return false;
+    *number = (double)whole;
+    if (!wf_span_take_prefix(span, "."))
+        return true;
+    for (double place = 1; span->length && isdigit((uint8_t)*span->start); span->length--) {
+        place *= 10;
+        *number += (*span->start++ - '0') / place;
+    }
+    wf_span_take_prefix(span, "");
+    return true;
+}
+
+bool wf_duration_parse(wf_span_t span, wf_time_t *duration)
+{
+    *duration = WF_DURATION_INF;
+    if (wf_span_is(span, "inf"))
+        return true;
+
+    double number;
+    if (!take_decimal(&span, &number))
+        return false;
+    for (size_t i = 0; i < WF_COUNT(time_units); i++) {
+        double length = number * (double)time_units[i].length + 0.5;
+        if (wf_span_is(span, time_units[i].name) && length >= 1 && length < (double)INT64_MAX) {
+            *duration = (wf_time_t)length;
+            return true;
+        }
+    }
+    return false;
+}
+
+void wf_duration_append(char *text, size_t size, wf_time_t duration)
+{
+    size_t i = 1; /* UCX's settings have no hours */
+    while (duration % time_units[i].length)
+        i++;
+    if (duration == WF_DURATION_INF)
+        wf_text_append(text, size, "inf");
+    else
+        wf_text_append(text, size, "%" PRIu64 "%s", duration / time_units[i].length,
+                       time_units[i].name);
 }

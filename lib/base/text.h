@@ -1,11 +1,13 @@
-/* Words, lists and sizes, as people type them: in any case, with any spacing. */
+/* Words, lists, sizes and times, as people type them: in any case, with any spacing. */
 #ifndef WF_BASE_TEXT_H
 #define WF_BASE_TEXT_H
 
+#include "base/clock.h"
 #include "base/compiler.h"
 
 #define WF_SIZE_INF SIZE_MAX
 #define WF_SIZE_AUTO (SIZE_MAX - 1)
+#define WF_DURATION_INF UINT64_MAX
 
 /* A piece of a string. Print it with "%.*s" and WF_SPAN_ARGS(). */
 typedef struct {
@@ -39,6 +41,10 @@ bool wf_size_parse(wf_span_t span, size_t *bytes);
 
 /* Appends the shortest text that wf_size_parse() reads as exactly `bytes`. */
 void wf_size_append(char *text, size_t size, size_t bytes);
+
+/* Reads "30", "1.5s", "200 us", "2h" or "inf", but not 0. */
+bool wf_duration_parse(wf_span_t span, wf_time_t *duration);
+void wf_duration_append(char *text, size_t size, wf_time_t duration);
 
 /* Appends to the string in a buffer of `size` bytes. False if it had to be cut short. */
 bool wf_text_append(char *text, size_t size, const char *format, ...) WF_PRINTF(3, 4);

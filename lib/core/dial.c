@@ -144,8 +144,8 @@ static bool dial_tcp(wf_worker_t *worker, wf_contact_t *contact)
 static bool ask(wf_contact_t *contact)
 {
     struct rdma_cm_id *cm = contact->cm;
-    char port[IBV_SYSFS_NAME_MAX + sizeof ":255"], question[WF_CM_QUESTION_SIZE] = {0};
-    snprintf(port, sizeof port, "%s:%u", cm->verbs->device->name, cm->port_num);
+    char port[WF_CM_PORT_NAME_SIZE], question[WF_CM_QUESTION_SIZE] = {0};
+    wf_cm_name_port(cm, port);
     wf_address_t *address = (void *)(question + sizeof contact->introduction);
     if (!wf_address_narrow(contact->ep->worker, contact->address, port, address,
                            sizeof question - sizeof contact->introduction)) {

@@ -171,8 +171,9 @@ static bool listen_by_rdmacm(wf_listener_t *listener)
     if (!wf_sockaddr_has_rdma(listener->worker) ||
         !(listener->cm = wf_cm_listen((struct sockaddr *)&listener->address)))
         return false;
-    listener->address = listener->cm->route.addr.src_storage;
-    listener->cm_channel = (wf_watch_t){.fd = listener->cm->channel->fd, .on_ready = on_cm_event};
+    wf_cm_ends_t ends = wf_cm_ends(listener->cm);
+    listener->address = ends.local;
+    listener->cm_channel = (wf_watch_t){.fd = ends.fd, .on_ready = on_cm_event};
     if (wf_events_watch(events_of(listener), &listener->cm_channel, EPOLLIN) != UCS_OK)
         close_cm(listener);
     return listener->cm;

@@ -53,11 +53,12 @@ void wf_contact_take_socket(wf_contact_t *contact, int fd, const wf_worker_t *wo
 
 void wf_contact_take_cm(wf_contact_t *contact, struct rdma_cm_id *cm)
 {
+    wf_cm_ends_t ends = wf_cm_ends(cm);
     contact->cm = cm;
-    contact->socket.fd = cm->channel->fd;
-    contact->local = cm->route.addr.src_storage;
+    contact->socket.fd = ends.fd;
+    contact->local = ends.local;
     if (!contact->is_client)
-        contact->remote = cm->route.addr.dst_storage;
+        contact->remote = ends.remote;
 }
 
 void wf_contact_hang_up(wf_contact_t *contact, wf_events_t *events)

@@ -35,7 +35,8 @@ uninstall-local:
 	cd '$(DESTDIR)$(includedir)' && rm -f $(public_headers)
 
 pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = lib/pkgconfig/ucx.pc lib/pkgconfig/ucx-uct.pc lib/pkgconfig/ucx-ucs.pc
+pkgconfig_DATA = lib/pkgconfig/ucx.pc lib/pkgconfig/ucx-uct.pc lib/pkgconfig/ucx-ucs.pc \
+	lib/pkgconfig/weft.pc
 
 cmakedir = $(libdir)/cmake/ucx
 dist_cmake_DATA = lib/cmake/ucx-config-version.cmake

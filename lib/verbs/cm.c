@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <rdma/rdma_cma.h>
+#include <stdio.h>
 
 #define LIBRARY "librdmacm.so.1"
 
@@ -98,6 +100,16 @@ static bool next_event(struct rdma_cm_id *id, struct rdma_cm_event *copy, char *
         memcpy(data, event->param.ud.private_data, wf_min(size, event->param.ud.private_data_len));
     rdma.ack_cm_event(event);
     return true;
+}
+
+wf_cm_ends_t wf_cm_ends(const struct rdma_cm_id *id)
+{
+    return (wf_cm_ends_t){id->channel->fd, id->route.addr.src_storage, id->route.addr.dst_storage};
+}
+
+void wf_cm_name_port(const struct rdma_cm_id *id, char name[WF_CM_PORT_NAME_SIZE])
+{
+    snprintf(name, WF_CM_PORT_NAME_SIZE, "%s:%u", id->verbs->device->name, id->port_num);
 }
 
 /* ---- the listener ---- */

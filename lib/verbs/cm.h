@@ -10,11 +10,19 @@
 
 #include "base/compiler.h"
 
-#include <rdma/rdma_cma.h>
+#include <sys/socket.h>
+
+struct rdma_cm_id;
 
 enum {
-    WF_CM_QUESTION_SIZE = 180
+    WF_CM_QUESTION_SIZE = 180,
+    WF_CM_PORT_NAME_SIZE = 64 + sizeof ":255",
 };
+
+typedef struct {
+    int fd; /* of the channel */
+    struct sockaddr_storage local, remote;
+} wf_cm_ends_t;
 
 typedef enum {
     WF_CM_WAITING,
@@ -27,6 +35,11 @@ typedef enum {
 struct rdma_cm_id *wf_cm_listen(const struct sockaddr *address);
 struct rdma_cm_id *wf_cm_dial(const struct sockaddr *local, const struct sockaddr *remote);
 void wf_cm_close(struct rdma_cm_id *id);
+
+wf_cm_ends_t wf_cm_ends(const struct rdma_cm_id *id);
+
+/* Such as "mlx5_0:1", once the identifier is routed. */
+void wf_cm_name_port(const struct rdma_cm_id *id, char name[WF_CM_PORT_NAME_SIZE]);
 
 /* For a listener whose channel is readable. NULL if that was no question. */
 struct rdma_cm_id *wf_cm_take_question(struct rdma_cm_id *listener,

@@ -23,10 +23,12 @@ void wf_info_print_build(void)
         const char *name;
         const char *value;
     } facts[] = {
-        /* Always built in. Scripts look for these names of UCX's. */
+        /* Scripts look for these names of UCX's. */
         {"ENABLE_MT", "1"},
         {"ENABLE_PARAMS_CHECK", "1"},
+#ifdef HAVE_VERBS
         {"HAVE_IB", "1"},
+#endif
         {"PACKAGE_NAME", "\"" PACKAGE_NAME "\""},
         {"PACKAGE_VERSION", "\"" PACKAGE_VERSION "\""},
         {"UCX_CONFIGURE_FLAGS", "\"" WF_CONFIGURE_FLAGS "\""},

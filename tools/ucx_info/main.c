@@ -11,6 +11,8 @@
 static const char usage[] =
     "Usage: ucx_info OPTION...\n"
     "\n"
+    "Shows Weft's version, devices, settings and protocols.\n"
+    "\n"
     "The library:\n"
     "  -v            version\n"
     "  -b            build configuration\n"

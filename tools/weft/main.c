@@ -19,6 +19,8 @@ static _Noreturn void help(void)
     puts("Usage: weft SUBCOMMAND [ARGUMENT...]\n"
          "       weft --help | --version\n"
          "\n"
+         "Runs programs on Weft in UCX's place, and shows what it does for them.\n"
+         "\n"
          "Subcommands, each with its own --help:");
     for (size_t i = 0; i < WF_COUNT(commands); i++)
         printf("  %-10s %s\n", commands[i].name, commands[i].summary);

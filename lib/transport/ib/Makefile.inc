@@ -1,5 +1,6 @@
 # The InfiniBand transports.
 
+if HAVE_VERBS
 ucp_sources += \
 	lib/transport/ib/address.c \
 	lib/transport/ib/datagram.c \
@@ -28,3 +29,6 @@ ucp_sources += \
 	lib/transport/ib/ud_receive.c \
 	lib/transport/ib/ud_send.c \
 	lib/transport/ib/wakeup.c
+else
+ucp_sources += lib/transport/ib/absent.c
+endif

@@ -104,8 +104,10 @@ static WF_NOINLINE ucs_status_ptr_t send_any(ucp_ep_h ep, unsigned id, const voi
         ucs_status_t status = wf_send_parts(ep->link, WF_MSG_AM | wf_call_urgency(param),
                                             word_for(id, header_length, param), header,
                                             header_length, buffer, length);
-        if (wf_likely(status >= UCS_OK))
+        if (wf_likely(status >= UCS_OK)) {
+            wf_tally_count(&ep->sent_short, length);
             return status == UCS_OK ? NULL : wf_call_await_link(ep, param);
+        }
     }
     return send_with_request(ep, id, header, header_length, buffer, count, param);
 }
@@ -134,8 +136,10 @@ ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, s
     size_t length = wf_call_length(buffer, count, param);
     if (wf_likely(is_short(ep, id, header, header_length, length, param) &&
                   wf_link_write_tiny(ep->link, WF_MSG_AM, word_for(id, header_length, param),
-                                     header, header_length, buffer, length)))
+                                     header, header_length, buffer, length))) {
+        wf_tally_count(&ep->sent_short, length);
         return wf_call_sent_tiny(ep);
+    }
     return send_any(ep, id, header, header_length, buffer, count, param);
 }
 

@@ -12,6 +12,7 @@ WF_INLINE ucs_status_ptr_t send_bytes(ucp_ep_h ep, const void *buffer, size_t co
                                             NULL, 0, buffer, length);
         if (status >= UCS_OK) {
             wf_credit_spend(ep, length);
+            wf_tally_count(&ep->sent_short, length);
             return status == UCS_OK ? NULL : wf_call_await_link(ep, param);
         }
     }

@@ -32,11 +32,18 @@ typedef struct {
     const ucp_request_param_t *param;
 } short_send_t;
 
+WF_INLINE void account_for(wf_ep_t *ep, size_t length)
+{
+    wf_credit_spend(ep, length);
+    wf_tally_count(&ep->sent_short, length);
+}
+
 static WF_NOINLINE ucs_status_ptr_t end_short_send(const short_send_t *send, ucs_status_t status)
 {
     if (status == UCS_INPROGRESS)
         return wf_call_await_link(send->ep, send->param);
     wf_credit_unspend(send->ep, send->length);
+    wf_tally_uncount(&send->ep->sent_short, send->length);
     ucp_request_param_t as_bytes = *send->param;
     as_bytes.op_attr_mask &= ~(uint32_t)UCP_OP_ATTR_FIELD_DATATYPE;
     return send_with_request(send->ep, send->buffer, send->length, send->tag, &as_bytes, 0);
@@ -47,7 +54,7 @@ static WF_NOINLINE ucs_status_ptr_t send_by_link(wf_ep_t *ep, const void *buffer
 {
     /* One store each, where a register that outlives the call would take three instructions. */
     short_send_t send = {ep, buffer, length, tag, param};
-    wf_credit_spend(ep, length);
+    account_for(ep, length);
     ucs_status_t status =
         ep->link->ops->send(ep->link, WF_MSG_TAG | wf_call_urgency(param), tag, buffer, length);
     return wf_likely(status == UCS_OK) ? NULL : end_short_send(&send, status);
@@ -58,7 +65,7 @@ static WF_NOINLINE ucs_status_ptr_t send_by_ring(wf_ep_t *ep, const void *buffer
 {
     if (!wf_link_write_tiny(ep->link, WF_MSG_TAG, tag, NULL, 0, buffer, length))
         return send_by_link(ep, buffer, length, tag, param);
-    wf_credit_spend(ep, length);
+    account_for(ep, length);
     return wf_call_sent_tiny(ep);
 }
 
@@ -81,7 +88,7 @@ WF_INLINE ucs_status_ptr_t send_as(const ucp_request_param_t *options, wf_ep_t *
         return send_by_ring(ep, buffer, length, tag, param);
     if (!wf_link_is_assured(ep->link, length))
         return send_by_link(ep, buffer, length, tag, param);
-    wf_credit_spend(ep, length);
+    account_for(ep, length);
     return ep->link->ops->send_assured(ep->link, buffer, length, tag, WF_MSG_TAG);
 }
 

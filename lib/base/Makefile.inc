@@ -33,6 +33,7 @@ ucs_sources += \
 	lib/base/settings_numbers.c \
 	lib/base/settings_print.c \
 	lib/base/settings_sources.c \
+	lib/base/settings_stats.c \
 	lib/base/settings_table.c \
 	lib/base/settings_transports.c \
 	lib/base/settings_types.c \

@@ -49,45 +49,57 @@ typedef enum {
     WF_CARRIER_RDMACM,
 } wf_carrier_t;
 
+typedef enum {
+    WF_STATS_FULL,
+    WF_STATS_AGGREGATED,
+    WF_STATS_SUMMARY,
+} wf_stats_format_t;
+
 typedef struct {
-    unsigned transports;          /* UCX_TLS: wf_tl_t bits */
-    size_t rndv_thresh;           /* UCX_RNDV_THRESH, for peers on other hosts */
-    size_t rndv_thresh_intra;     /* UCX_RNDV_THRESH, for peers on this host */
-    size_t zcopy_thresh;          /* UCX_ZCOPY_THRESH */
-    wf_rndv_scheme_t rndv_scheme; /* UCX_RNDV_SCHEME */
-    size_t unexpected_budget;     /* UCX_UNEXPECTED_BUDGET */
-    wf_wish_t rcache_enable;      /* UCX_RCACHE_ENABLE */
-    size_t rcache_max_regions;    /* UCX_RCACHE_MAX_REGIONS */
-    size_t rcache_max_size;       /* UCX_RCACHE_MAX_SIZE */
-    bool proto_info;              /* UCX_PROTO_INFO */
-    int tcp_families[2];          /* UCX_TCP_AF_PRIO: AF_* in order of preference, or AF_UNSPEC */
-    int carriers[2];              /* UCX_SOCKADDR_TLS_PRIORITY: wf_carrier_t, in order */
-    uint16_t tcp_ports[2];        /* UCX_TCP_PORT_RANGE: first and last, or 0 for any */
-    ucs_log_level_t log_level;    /* UCX_LOG_LEVEL */
-    bool warn_unknown_names;      /* UCX_WARN_UNUSED_ENV_VARS */
-    bool warn_unknown_devices;    /* UCX_WARN_INVALID_CONFIG */
-    size_t seg_size;              /* UCX_SEG_SIZE: only checked and printed */
-    size_t num_eps;               /* UCX_NUM_EPS, or WF_SIZE_AUTO, as the next eight may be */
-    size_t num_ppn;               /* UCX_NUM_PPN */
-    size_t max_eager_rails;       /* UCX_MAX_EAGER_RAILS */
-    size_t max_rndv_rails;        /* UCX_MAX_RNDV_RAILS */
-    size_t max_rma_rails;         /* UCX_MAX_RMA_RAILS */
-    size_t ib_gid_index;          /* UCX_IB_GID_INDEX */
-    size_t ib_sl;                 /* UCX_IB_SL */
-    size_t ib_traffic_class;      /* UCX_IB_TRAFFIC_CLASS */
-    size_t ib_pkey;               /* UCX_IB_PKEY, without its membership bit */
-    uint64_t ud_timeout;          /* UCX_UD_TIMEOUT, in nanoseconds */
-    uint64_t keepalive_interval;  /* UCX_KEEPALIVE_INTERVAL, likewise, or 0 for auto */
-    uint64_t tcp_keepidle;        /* UCX_TCP_KEEPIDLE, likewise */
-    uint64_t tcp_keepintvl;       /* UCX_TCP_KEEPINTVL, likewise */
-    size_t tcp_keepcnt;           /* UCX_TCP_KEEPCNT */
-    bool device_atomics;          /* UCX_ATOMIC_MODE */
+    unsigned transports;            /* UCX_TLS: wf_tl_t bits */
+    size_t rndv_thresh;             /* UCX_RNDV_THRESH, for peers on other hosts */
+    size_t rndv_thresh_intra;       /* UCX_RNDV_THRESH, for peers on this host */
+    size_t zcopy_thresh;            /* UCX_ZCOPY_THRESH */
+    wf_rndv_scheme_t rndv_scheme;   /* UCX_RNDV_SCHEME */
+    size_t unexpected_budget;       /* UCX_UNEXPECTED_BUDGET */
+    wf_wish_t rcache_enable;        /* UCX_RCACHE_ENABLE */
+    size_t rcache_max_regions;      /* UCX_RCACHE_MAX_REGIONS */
+    size_t rcache_max_size;         /* UCX_RCACHE_MAX_SIZE */
+    bool proto_info;                /* UCX_PROTO_INFO */
+    int tcp_families[2];            /* UCX_TCP_AF_PRIO: AF_* in order of preference, or AF_UNSPEC */
+    int carriers[2];                /* UCX_SOCKADDR_TLS_PRIORITY: wf_carrier_t, in order */
+    uint16_t tcp_ports[2];          /* UCX_TCP_PORT_RANGE: first and last, or 0 for any */
+    ucs_log_level_t log_level;      /* UCX_LOG_LEVEL */
+    bool warn_unknown_names;        /* UCX_WARN_UNUSED_ENV_VARS */
+    bool warn_unknown_devices;      /* UCX_WARN_INVALID_CONFIG */
+    size_t seg_size;                /* UCX_SEG_SIZE: only checked and printed */
+    size_t num_eps;                 /* UCX_NUM_EPS, or WF_SIZE_AUTO, as the next eight may be */
+    size_t num_ppn;                 /* UCX_NUM_PPN */
+    size_t max_eager_rails;         /* UCX_MAX_EAGER_RAILS */
+    size_t max_rndv_rails;          /* UCX_MAX_RNDV_RAILS */
+    size_t max_rma_rails;           /* UCX_MAX_RMA_RAILS */
+    size_t ib_gid_index;            /* UCX_IB_GID_INDEX */
+    size_t ib_sl;                   /* UCX_IB_SL */
+    size_t ib_traffic_class;        /* UCX_IB_TRAFFIC_CLASS */
+    size_t ib_pkey;                 /* UCX_IB_PKEY, without its membership bit */
+    uint64_t ud_timeout;            /* UCX_UD_TIMEOUT, in nanoseconds */
+    uint64_t keepalive_interval;    /* UCX_KEEPALIVE_INTERVAL, likewise, or 0 for auto */
+    uint64_t tcp_keepidle;          /* UCX_TCP_KEEPIDLE, likewise */
+    uint64_t tcp_keepintvl;         /* UCX_TCP_KEEPINTVL, likewise */
+    size_t tcp_keepcnt;             /* UCX_TCP_KEEPCNT */
+    bool device_atomics;            /* UCX_ATOMIC_MODE */
+    bool is_watchable;              /* UCX_VFS_ENABLE */
+    wf_stats_format_t stats_format; /* UCX_STATS_FORMAT */
+    uint64_t stats_interval;        /* UCX_STATS_TRIGGER, in nanoseconds, or 0 for exit */
 
     /* The values that are kept as text. The functions below interpret them. */
     char transports_text[WF_SETTING_TEXT_SIZE];
     char devices[WF_DEVICE_ACC + 1][WF_SETTING_TEXT_SIZE];
     char proto_info_text[WF_SETTING_TEXT_SIZE];
     char log_file[WF_SETTING_TEXT_SIZE];
+    char stats_dest[WF_SETTING_TEXT_SIZE];
+    char stats_trigger[WF_SETTING_TEXT_SIZE];
+    char stats_filter[WF_SETTING_TEXT_SIZE];
     char sysroot[WF_SETTING_TEXT_SIZE]; /* UCX_SYSROOT: absolute, and through no link */
     char ignored[2048]; /* a line "NAME=value" for each setting without effect that was given */
 } wf_settings_t;

@@ -43,6 +43,10 @@ const char *wf_transport_serving(wf_span_t name);
 extern const wf_setting_type_t wf_type_count, wf_type_rails, wf_type_byte, wf_type_service_level,
     wf_type_pkey, wf_type_duration, wf_type_auto_duration;
 
+/* settings_stats.c */
+extern const wf_setting_type_t wf_type_stats_dest, wf_type_stats_trigger, wf_type_stats_filter,
+    wf_type_stats_format;
+
 /* Appends the valid values. A buffer of WF_SETTING_SYNTAX_SIZE holds them. */
 #define WF_SETTING_SYNTAX_SIZE 768
 void wf_setting_syntax(const wf_setting_t *setting, char *text, size_t size);

@@ -45,6 +45,7 @@ ucp_sources += \
 	lib/core/route_reasons.c \
 	lib/core/sockaddr.c \
 	lib/core/sockaddr.h \
+	lib/core/tally.h \
 	lib/core/unexpected.c \
 	lib/core/unexpected.h \
 	lib/core/wakeup.c \

@@ -34,7 +34,7 @@ void wf_ep_take_params(wf_ep_t *ep, const ucp_ep_params_t *params)
     if (given & UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE)
         ep->reports_errors = params->err_mode != UCP_ERR_HANDLING_MODE_NONE;
     if (given & UCP_EP_PARAM_FIELD_ERR_HANDLER) {
-        ep->error_handler = params->err_handler;
+        ep->error_handler = params->err_handler.cb;
         ep->user_data = params->err_handler.arg;
         /* An accept handler's endpoint has no way to choose a mode. */
         ep->reports_errors |= !!ep->contact;
@@ -130,7 +130,7 @@ static void log_failure(const wf_ep_t *ep)
 {
     bool harmless =
         !wf_ep_has_requests(ep) && (ep->status == UCS_ERR_CONNECTION_RESET || !ep->held);
-    bool handled = (ep->reports_errors && ep->error_handler.cb) || ep->role != WF_EP_MAIN;
+    bool handled = (ep->reports_errors && ep->error_handler) || ep->role != WF_EP_MAIN;
     if (ep->failure)
         wf_log(harmless || handled ? UCS_LOG_LEVEL_DIAG : UCS_LOG_LEVEL_ERROR,
                "lost peer %s over %s: %s", ep->peer_name[0] ? ep->peer_name : "(unnamed)",
@@ -161,8 +161,8 @@ static unsigned handle_failure(wf_ep_t *ep)
     wf_ep_close_link(ep);
     count += wf_ep_purge(ep, true);
     ep->worker->engine->ep_failed(ep);
-    if (tells && ep->reports_errors && ep->error_handler.cb)
-        ep->error_handler.cb(ep->user_data, ep, ep->status);
+    if (tells && ep->reports_errors && ep->error_handler)
+        ep->error_handler(ep->user_data, ep, ep->status);
     return count + news;
 }
 

@@ -37,10 +37,12 @@ struct ucp_ep {
     bool failure_known : 1; /* its requests have failed, and the user was told */
     bool lost_work : 1;     /* it failed with operations outstanding */
     bool reports_errors : 1;
-    bool retry : 1;     /* the link failed to connect */
-    bool resumes : 1;   /* a carrier, of a journal that has met its peer */
-    unsigned role : 2;  /* wf_ep_role_t */
-    uint16_t peer_lane; /* at the far end of the link */
+    bool retry : 1;                  /* the link failed to connect */
+    bool resumes : 1;                /* a carrier, of a journal that has met its peer */
+    bool retired : 1;                /* it is being freed, and its counts are its worker's */
+    unsigned role : 2;               /* wf_ep_role_t */
+    uint16_t peer_lane;              /* at the far end of the link */
+    wf_tally_t sent_short, received; /* proto/traffic.h has the rest */
     wf_lane_t *lane;
     uint64_t ticket; /* of the last operation on the link that only a flush waits for */
 
@@ -63,7 +65,7 @@ struct ucp_ep {
         *contact;          /* if a listener made it; then no other endpoint shares the link */
     wf_link_t *stale_link; /* to be closed once its transport is not running */
     char *failure;         /* for people */
-    ucp_err_handler_t error_handler;
+    ucp_err_handler_cb_t error_handler;
     void *user_data;
     char *name; /* or NULL */
     char peer_name[UCP_ENTITY_NAME_MAX];

@@ -107,6 +107,7 @@ void wf_failover_on_message(wf_link_t *link, uint32_t op, uint64_t word, const v
         wf_ep_fail(carrier, UCS_ERR_IO_ERROR, "it sent a malformed message");
         return;
     }
+    wf_tally_count(&carrier->received, length);
     if (!ep || ep->status != UCS_OK)
         return;
     wf_journal_news_t news = wf_journal_take(&ep->failover->journal, word, &data, &length);

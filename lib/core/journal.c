@@ -37,6 +37,7 @@ static bool carry(wf_journal_t *journal, uint64_t number, header_t *header, size
     wf_link_t *link = journal->carrier->link;
     if (link->ops->send(link, WF_OP_JOURNAL, number, header, sizeof *header + length) < UCS_OK)
         return false;
+    wf_tally_count(&journal->carrier->sent_short, sizeof *header + length);
     journal->acknowledged = journal->received;
     return true;
 }

@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "core/deadline.h"
 #include "core/offer.h"
+#include "core/tally.h"
 #include "core/unexpected.h"
 
 struct wf_way;
@@ -46,6 +47,7 @@ typedef struct {
     wf_iface_t *iface; /* opened on first need */
     bool broken;       /* it could not be opened, and is not tried again */
     wf_offer_t offer;
+    wf_tally_t past_sent, past_received; /* by endpoints that are gone */
 } wf_lane_t;
 
 typedef struct {

@@ -42,6 +42,8 @@ ucp_sources += \
 	lib/proto/stripe.h \
 	lib/proto/tag.c \
 	lib/proto/tag.h \
+	lib/proto/traffic.c \
+	lib/proto/traffic.h \
 	lib/proto/wire.h \
 	lib/proto/withdraw.c \
 	lib/proto/withdraw.h

@@ -168,6 +168,7 @@ WF_HANDLER(wf_on_am)
     }
     char *payload = (char *)data + header_length_in(word);
     length -= header_length_in(word);
+    wf_tally_count(&ep->received, length);
     if (handler_for(ep, word)->keeps_data || ((uintptr_t)payload & (ep->worker->am_alignment - 1)))
         offer_copy(ep, word, data, payload, length);
     else
@@ -207,6 +208,7 @@ WF_HANDLER(wf_on_am_envelope)
         wf_protocol_error(ep);
         return;
     }
+    wf_count_received(ep, envelope.protocol, envelope.length);
     if (!wf_envelope_claim(ep, &envelope))
         return;
     /* An old handler knows no rendezvous. */

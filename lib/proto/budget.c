@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "proto/stream.h"
 
+#include <stdlib.h>
+
 #define STARVED_AFTER WF_SECOND
 /* Time in which this worker made no progress says nothing of what its program waits for. */
 #define LONGEST_TICK (50 * WF_MILLISECOND)
@@ -175,27 +177,50 @@ void wf_credit_ask(wf_ep_t *ep)
     wf_proto_ep(ep)->credit_wanted = true;
 }
 
+typedef struct {
+    wf_waiter_t waiter;
+    wf_ep_t *ep;
+} wish_t;
+
 static void grant_wish(wf_waiter_t *waiter)
 {
-    wf_ep_t *ep = &WF_CONTAINER(waiter, wf_proto_ep_t, credit_wish)->core;
+    wf_ep_t *ep = WF_CONTAINER(waiter, wish_t, waiter)->ep;
     wf_proto_ep(ep)->restrains = false;
     wf_ep_send_control(ep, WF_MSG_CREDIT, wf_max(wf_budget_credit(ep), LEAST_SHARE), NULL, 0);
 }
 
 void wf_credit_reconsider(wf_ep_t *ep)
 {
-    wf_waiter_t *wish = &wf_proto_ep(ep)->credit_wish;
-    if (!wf_list_is_empty(&wish->node) && wf_stream_is_starved(ep)) {
+    wf_waiter_t *wish = wf_proto_ep(ep)->credit_wish;
+    if (wish && !wf_list_is_empty(&wish->node) && wf_stream_is_starved(ep)) {
         wf_list_detach(&wish->node);
         grant_wish(wish);
     }
 }
 
+void wf_credit_forget_wish(wf_ep_t *core)
+{
+    wf_proto_ep_t *ep = wf_proto_ep(core);
+    if (ep->credit_wish)
+        wf_list_remove(&ep->credit_wish->node);
+    free(ep->credit_wish);
+    ep->credit_wish = NULL;
+}
+
 WF_HANDLER(wf_on_credit_wanted)
 {
     wf_proto_ep_t *ep = link->user;
-    ep->credit_wish.admit = grant_wish;
-    wf_budget_wait(ep->core.worker, &ep->credit_wish, true);
+    if (!ep->credit_wish) {
+        wish_t *wish = malloc(sizeof *wish);
+        if (!wish) {
+            wf_ep_fail(&ep->core, UCS_ERR_NO_MEMORY, "out of memory");
+            return;
+        }
+        *wish = (wish_t){.waiter.admit = grant_wish, .ep = &ep->core};
+        wf_list_init(&wish->waiter.node);
+        ep->credit_wish = &wish->waiter;
+    }
+    wf_budget_wait(ep->core.worker, ep->credit_wish, true);
     wf_credit_reconsider(&ep->core);
 }
 

@@ -43,6 +43,7 @@ void wf_credit_ask(wf_ep_t *ep);
 
 /* A stream whose receive waits gets credit whatever else fills the budget. */
 void wf_credit_reconsider(wf_ep_t *ep);
+void wf_credit_forget_wish(wf_ep_t *ep);
 
 WF_HANDLER(wf_on_credit_wanted);
 WF_HANDLER(wf_on_credit);

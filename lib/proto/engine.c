@@ -39,6 +39,7 @@ static void worker_init(wf_worker_t *worker)
     wf_messages_init(worker);
     wf_budget_init(worker);
     wf_am_init(worker);
+    wf_ledger_init(&wf_proto_worker(worker)->ledger);
     wf_list_init(&wf_proto_worker(worker)->ready_streams);
 }
 
@@ -48,6 +49,7 @@ static void worker_cleanup(wf_worker_t *worker)
     wf_am_cleanup(worker);
     wf_messages_cleanup(worker);
     wf_plans_free(worker);
+    wf_ledger_cleanup(&wf_proto_worker(worker)->ledger);
 }
 
 static unsigned worker_tick(wf_worker_t *worker, wf_time_t now)
@@ -71,7 +73,6 @@ static void ep_init(wf_ep_t *core)
     wf_list_init(&ep->rescuable);
     wf_list_init(&ep->copying);
     wf_stream_init(core);
-    wf_list_init(&ep->credit_wish.node);
 }
 
 static void ep_routed(wf_ep_t *ep, const wf_way_t *way)
@@ -106,7 +107,7 @@ static void ep_failed(wf_ep_t *ep)
 {
     ep->lost_work |= wf_rma_is_unconfirmed(ep);
     wf_proto_ep(ep)->sink = NULL;
-    wf_list_detach(&wf_proto_ep(ep)->credit_wish.node);
+    wf_credit_forget_wish(ep);
     wf_messages_orphan(ep);
 }
 
@@ -114,6 +115,7 @@ static void ep_cleanup(wf_ep_t *ep)
 {
     ep_failed(ep);
     wf_stream_close(ep);
+    wf_ledger_retire(&wf_proto_worker(ep->worker)->ledger, ep);
 }
 
 static void *find_room(wf_link_t *link, uint32_t op, uint64_t word, size_t *length)

@@ -2,7 +2,7 @@
 #ifndef WF_PROTO_ENGINE_H
 #define WF_PROTO_ENGINE_H
 
-#include "proto/plan.h"
+#include "proto/traffic.h"
 #include "proto/wire.h"
 
 /* Something of a peer's that waits for room in the budget. */
@@ -60,6 +60,11 @@ typedef struct {
     wf_list_t taken; /* messages that have left the queue, and that the user has yet to receive */
     wf_index_t recallable; /* unexpected messages that their senders may take back */
     uint64_t claim_serial;
+    wf_ledger_t ledger;
+    struct {
+        wf_list_t node;
+        unsigned number, generation;
+    } roster; /* see monitor/roster.h */
 } wf_proto_worker_t;
 
 typedef struct {
@@ -82,7 +87,8 @@ typedef struct {
     bool closing;
     bool restrained : 1, restrains : 1; /* by messages, on a link with no signs */
     bool credit_wanted;                 /* we have asked */
-    wf_waiter_t credit_wish;            /* the peer has */
+    wf_waiter_t *credit_wish;           /* the peer has; made on first need */
+    wf_traffic_t *traffic;              /* likewise */
 } wf_proto_ep_t;
 
 #define WF_OWN_FLAG(n) (1 << (WF_REQUEST_OWN_SHIFT + (n)))
@@ -105,6 +111,7 @@ enum {
     WF_RECEIVE_TAKES_PARTS = WF_OWN_FLAG(15),
     WF_RECEIVE_COPIES = WF_OWN_FLAG(16), /* from the sender's GPU */
     WF_SEND_SHARED = WF_OWN_FLAG(17),    /* COPIED is due */
+    WF_SEND_TAGGED = WF_OWN_FLAG(18),    /* `tag` is its tag, for those who watch */
 };
 
 extern const wf_engine_t wf_engine;

@@ -7,8 +7,15 @@
 typedef struct ucp_recv_desc {
     wf_arrival_t arrival;
     size_t length;
-    bool whole; /* its payload follows this; else it is a wf_announced_t */
+    bool whole;      /* its payload follows this; else it is a wf_announced_t */
+    uint32_t source; /* of a tagged one, for those who watch */
 } wf_message_t;
+
+/* Marks the endpoint at `address`, which may be gone before its messages are. */
+static inline uint32_t wf_message_source(uint64_t address, const wf_ep_t *ep)
+{
+    return (uint32_t)(address ^ ep->peer_uid);
+}
 
 typedef enum {
     WF_PAYLOAD_AT_SENDER,

@@ -173,6 +173,12 @@ static void message_sent(wf_request_t *request)
 
 /* ---- the operations ---- */
 
+static void count_get(wf_ep_t *ep, wf_protocol_t protocol, size_t length)
+{
+    wf_count_sent(ep, protocol, 0);
+    wf_count_received(ep, protocol, length);
+}
+
 void wf_rma_put(wf_request_t *request, wf_ep_t *ep, uint64_t address, const wf_rkey_t *rkey)
 {
     static const wf_phase_t WRITE = {write_step, rdma_posted}, PUT = {put_step, message_sent};
@@ -188,9 +194,13 @@ void wf_rma_put(wf_request_t *request, wf_ep_t *ep, uint64_t address, const wf_r
     }
     bind_operation(request, ep, address, rkey);
     request->flags |= WF_RMA_WRITE;
-    if (stripe(request, rkey))
+    size_t length = data->length;
+    if (stripe(request, rkey)) {
+        wf_count_sent(ep, WF_PROTO_RMA_STRIPED, length);
         return;
+    }
     bool rdma = choose_rdma(request, rkey, 0);
+    wf_count_sent(ep, rdma ? WF_PROTO_RMA_DIRECT : WF_PROTO_RMA_MESSAGES, length);
     if (!rdma)
         wf_rma_note_message(ep, true);
     wf_transfer_start(request, WF_QUEUE_ORDERED, rdma ? &WRITE : &PUT);
@@ -208,9 +218,13 @@ void wf_rma_get(wf_request_t *request, wf_ep_t *ep, uint64_t address, const wf_r
     }
     bind_operation(request, ep, address, rkey);
     note_read(request);
-    if (stripe(request, rkey))
+    size_t length = request->data.length;
+    if (stripe(request, rkey)) {
+        count_get(ep, WF_PROTO_RMA_STRIPED, length);
         return;
+    }
     bool rdma = choose_rdma(request, rkey, WF_ACCESS_LOCAL_WRITE);
+    count_get(ep, rdma ? WF_PROTO_RMA_DIRECT : WF_PROTO_RMA_MESSAGES, length);
     if (!rdma)
         wf_rma_note_message(ep, false);
     wf_transfer_start(request, WF_QUEUE_ORDERED, rdma ? &READ : &GET);
@@ -232,6 +246,7 @@ void wf_rma_atomic(wf_request_t *request, wf_ep_t *ep, uint64_t address, const w
     uint64_t key;
     bool by_device = choose_device(ep, rkey, atomic, &key);
     bind_operation(request, ep, address, rkey);
+    wf_count_sent(ep, by_device ? WF_PROTO_RMA_DIRECT : WF_PROTO_RMA_MESSAGES, atomic->size);
     request->transfer.operand = atomic->operand;
     request->transfer.swap = atomic->swap;
     if (by_device) {

@@ -74,8 +74,10 @@ WF_INLINE ucs_status_t wf_rma_put_short(wf_ep_t *ep, uint32_t urgency, const voi
         return UCS_ERR_NO_RESOURCE;
     ucs_status_t status = wf_send_parts(ep->link, WF_MSG_PUT | urgency, address, &rkey->id,
                                         sizeof rkey->id, data, length);
-    if (status >= UCS_OK)
+    if (status >= UCS_OK) {
         wf_rma_note_message(ep, true);
+        wf_tally_count(&ep->sent_short, length);
+    }
     return status;
 }
 

@@ -69,6 +69,7 @@ WF_HANDLER(wf_on_put)
     if (!wf_payload_as(link->user, &key, sizeof key, data, length))
         return;
     length -= sizeof key;
+    wf_tally_count(&((wf_ep_t *)link->user)->received, length);
     void *to = resolve(link->user, key, word, length, UCP_MEM_MAP_PROT_REMOTE_WRITE);
     if (to)
         wf_copy_watched(to, (const char *)data + sizeof key, length);
@@ -108,6 +109,7 @@ WF_HANDLER(wf_on_put_long)
         wf_protocol_error(ep);
         return;
     }
+    wf_tally_count(&ep->received, access.length);
     void *to = resolve(ep, access.key, word, access.length, UCP_MEM_MAP_PROT_REMOTE_WRITE);
     wf_request_t *request = serve(ep, to, &access, on_put_done);
     if (!request)
@@ -156,6 +158,8 @@ WF_HANDLER(wf_on_get)
     wf_access_request_t access;
     if (!read_access(ep, &access, op, data, length))
         return;
+    wf_tally_count(&ep->received, 0);
+    wf_count_sent(ep, WF_PROTO_RMA_MESSAGES, access.length);
     void *from = resolve(ep, access.key, word, access.length, UCP_MEM_MAP_PROT_REMOTE_READ);
     wf_request_t *request;
     if (!from) {
@@ -185,6 +189,7 @@ WF_HANDLER(wf_on_atomic)
         wf_protocol_error(ep);
         return;
     }
+    wf_tally_count(&ep->received, atomic.size);
     void *target = resolve(ep, request.key, word, atomic.size, UCP_MEM_MAP_PROT_REMOTE_WRITE);
     if (!target) {
         refuse(ep, request.id);

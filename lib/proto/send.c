@@ -149,6 +149,7 @@ static bool start_eager(wf_request_t *request, wf_envelope_t *envelope)
               : !send_envelope(request, envelope, request->data.length ? WF_OP_MORE : 0))
         return false;
 
+    wf_count_sent(transfer->ep, transfer->protocol, request->data.length);
     if (is_tagged(request))
         wf_credit_spend(transfer->ep, request->data.length);
     transfer->phase = &EAGER_REST;
@@ -179,6 +180,8 @@ static bool start(wf_request_t *request)
     if (!send_envelope(request, &envelope, 0))
         return false;
     request->flags |= WF_SEND_ANNOUNCED;
+    wf_count_sent(ep, request->transfer.protocol, envelope.length);
+    wf_proto_worker(ep->worker)->ledger.held += !!(envelope.flags & WF_ENVELOPE_HELD);
     /* A flush must not wait for a receive that may never be posted. */
     if (!(envelope.flags & WF_ENVELOPE_BUFFERABLE) && !wf_proto_ep(ep)->closing)
         wf_transfer_set_flushed(request, false);
@@ -195,7 +198,8 @@ void wf_send_message(wf_request_t *request, wf_ep_t *ep, wf_message_kind_t kind,
     static const wf_phase_t START = {start, await_reply};
     wf_transfer_bind(request, ep, true);
     request->transfer.op = kind;
-    request->transfer.word = word;
+    request->transfer.word = request->tag = word;
+    request->flags |= kind == WF_MSG_TAG ? WF_SEND_TAGGED : 0;
     wf_transfer_start(request, WF_QUEUE_ORDERED, &START);
 }
 

@@ -34,8 +34,10 @@ static bool send_step(wf_request_t *request)
     if (wf_proto_ep(ep)->credit <= 0 && !wf_credit_renew(ep))
         return false;
     int64_t credit = wf_proto_ep(ep)->credit;
-    if (!(request->flags & WF_SEND_ASKED))
+    if (!(request->flags & WF_SEND_ASKED)) {
         wf_fragments_begin(request, WF_MSG_STREAM, 0);
+        wf_count_sent(ep, request->transfer.protocol, data->length);
+    }
     request->flags |= WF_SEND_ASKED;
 
     size_t start = data->offset;
@@ -159,6 +161,7 @@ WF_HANDLER(wf_on_stream)
 {
     wf_ep_t *ep = link->user;
     const char *bytes = data;
+    wf_tally_count(&ep->received, length);
     if (wf_unlikely(!ep->claimed))
         ep = wf_ep_twin(ep);
     for (wf_request_t *request; length && (request = oldest_receive(ep));) {

@@ -129,6 +129,7 @@ static void send_part(wf_request_t *whole, share_t share, unsigned number)
     if (!part)
         return;
     wf_transfer_bind(part, share.rail, false);
+    wf_count_part(share.rail, true, share.length);
     part->transfer.part_number = number;
     part->transfer.protocol = (uint8_t)wf_proto_ep(share.rail)->plan->part_protocol;
     wf_transfer_start(part, WF_QUEUE_BULK, &ANNOUNCE);
@@ -248,6 +249,7 @@ WF_HANDLER(wf_on_part)
         return;
     part->transfer.part_number = number;
     whole->transfer.parts_open++;
+    wf_count_part(rail, false, notice.envelope.length);
     wf_receive_payload(part, rail, &notice.envelope);
 }
 
@@ -315,7 +317,10 @@ bool wf_stripe_rma(wf_request_t *request, const wf_rkey_t *rkey)
     request->flags |= WF_RMA_READ;
     wf_proto_ep(request->transfer.ep)->rma.has_read = true;
     request->transfer.parts_open = count;
-    for (unsigned i = 0; i < count; i++)
+    bool writes = request->flags & WF_RMA_WRITE;
+    for (unsigned i = 0; i < count; i++) {
+        wf_count_part(shares[i].rail, writes, shares[i].length);
         wf_transfer_start(parts[i], WF_QUEUE_BULK, &MOVE);
+    }
     return true;
 }

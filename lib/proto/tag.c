@@ -3,9 +3,17 @@
 #include "proto/recall.h"
 #include "proto/receive.h"
 
+static void add_unexpected(wf_ep_t *ep, wf_message_t *message, ucp_tag_t tag)
+{
+    message->source = wf_message_source((uintptr_t)ep, ep);
+    wf_proto_worker(ep->worker)->ledger.unexpected++;
+    wf_unexpected_add(&ep->worker->unexpected, &message->arrival, tag);
+}
+
 WF_NOINLINE WF_HANDLER(wf_on_any_tag)
 {
     wf_ep_t *ep = link->user;
+    wf_tally_count(&ep->received, length);
     wf_request_t *request = wf_posted_take(&ep->worker->posted, word);
     if (request) {
         request->info = (ucp_tag_recv_info_t){word, length};
@@ -14,19 +22,21 @@ WF_NOINLINE WF_HANDLER(wf_on_any_tag)
     }
     wf_message_t *message = wf_message_keep(ep, data, length);
     if (message)
-        wf_unexpected_add(&ep->worker->unexpected, &message->arrival, word);
+        add_unexpected(ep, message, word);
     wf_budget_restrain(link);
 }
 
 WF_HANDLER(wf_on_tag)
 {
-    wf_request_t *request = wf_posted_head(&((wf_ep_t *)link->user)->worker->posted, word);
+    wf_ep_t *ep = link->user;
+    wf_request_t *request = wf_posted_head(&ep->worker->posted, word);
     if (wf_unlikely(!request || length > request->data.length ||
                     request->data.kind != WF_DATA_CONTIG ||
                     !wf_copy_tiny(request->data.buffer, data, length))) {
         wf_on_any_tag(link, WF_MSG_TAG, word, data, length);
         return;
     }
+    wf_tally_count(&ep->received, length);
     wf_list_remove(&request->node);
     request->info.sender_tag = word;
     request->info.length = length;
@@ -43,6 +53,7 @@ WF_HANDLER(wf_on_tag_envelope)
         wf_protocol_error(ep);
         return;
     }
+    wf_count_received(ep, envelope.protocol, envelope.length);
 
     /* One that its sender has taken back is kept like any other, and dropped when next seen. */
     wf_request_t *request = wf_posted_find(&ep->worker->posted, word);
@@ -55,7 +66,7 @@ WF_HANDLER(wf_on_tag_envelope)
     }
     wf_announced_t *message = wf_message_announce(ep, &envelope);
     if (message) {
-        wf_unexpected_add(&ep->worker->unexpected, &message->base.arrival, word);
+        add_unexpected(ep, &message->base, word);
         wf_recall_watch(message);
         wf_message_fetch(message);
         wf_budget_restrain(link);

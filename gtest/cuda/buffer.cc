@@ -43,6 +43,18 @@ CUcontext primary_context(int gpu)
     return context;
 }
 
+CUcontext make_own_context()
+{
+    CUcontext context;
+    primary_context(0);
+#if CUDA_VERSION >= 13000
+    CUDA(cuCtxCreate(&context, nullptr, 0, 0));
+#else
+    CUDA(cuCtxCreate(&context, 0, 0));
+#endif
+    return context;
+}
+
 Current::Current(CUcontext context)
 {
     CUDA(cuCtxPushCurrent(context));

@@ -29,6 +29,7 @@ void require_cuda(CUresult result, const char *call);
 // These initialise the driver.
 int gpu_count();
 CUcontext primary_context(int gpu);
+CUcontext make_own_context(); // and makes it current
 
 // No context is current outside one of these, as in a program's communication thread.
 struct Current {

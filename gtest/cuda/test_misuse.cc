@@ -1,5 +1,6 @@
 // GPU memory that may not be used, and a driver that fails.
 #include "gtest/cuda/fixture.h"
+#include "gtest/cuda/mpi_like.h"
 #include "gtest/support/datatypes.h"
 
 extern "C" {
@@ -89,6 +90,19 @@ TEST_P(Misuse, AGenericDatatypeOnGpuMemoryIsRefused)
     EXPECT_EQ(tag_send(ep, data, 1).status(), UCS_ERR_UNSUPPORTED);
     EXPECT_EQ(tag_recv(*receiver, data, 1).status(), UCS_ERR_UNSUPPORTED);
     EXPECT_EQ(occurrences(log.text(), "generic datatype"), 2U);
+}
+
+TEST_P(Misuse, TheGenericDatatypeOfAnMpiMayPackGpuMemory)
+{
+    const Bytes message = pattern(large, 1);
+    const Buffer from(Memory::plain, message);
+    Bytes to = blank(large);
+    ucp_datatype_t datatype;
+    ASSERT_EQ(ucp_dt_create_generic(mpi_like_datatype(), nullptr, &datatype), UCS_OK);
+    const Current current(primary_context(0));
+    finish_all({tag_recv(*receiver, to, 1), tag_send(ep, {from.data, large, datatype}, 1)});
+    ucp_dt_destroy(datatype);
+    EXPECT_TRUE(same_bytes(to, message));
 }
 
 TEST_P(Misuse, AnActiveMessagesHeaderInGpuMemoryIsRefused)
@@ -206,12 +220,54 @@ TEST_P(Misuse, AFailedCopyAtTheTargetFailsTheAccess)
         Bytes local = pattern(size, 1);
         configure_driver("--fail cuMemcpyAsync@1");
         put(ep, local, remote.address(), window).finish();
-        EXPECT_TRUE(is_error(flush_ep(ep).wait()));
-        configure_driver("--fail cuMemcpyAsync@1");
-        EXPECT_TRUE(is_error(get(ep, local, remote.address(), window).wait()));
+        EXPECT_EQ(flush_ep(ep).wait(), UCS_ERR_IO_ERROR);
+        configure_driver("--fail cuMemcpyAsync@1+");
+        EXPECT_EQ(get(ep, local, remote.address(), window).wait(), UCS_ERR_IO_ERROR);
+        configure_driver("--fail none");
         EXPECT_EQ(get(ep, local, remote.address(), window).wait(), UCS_OK);
     }
     EXPECT_TRUE(contains(log.text(), "its GPU failed"));
+}
+
+TEST_P(Misuse, AStreamDoesNotGoOnAfterBytesThatTheGpuFailedToTake)
+{
+    SKIP_WITHOUT_CUMOCK();
+    if (over("self"))
+        GTEST_SKIP() << "there is no endpoint back";
+    const Bytes message = pattern(200, 1);
+    const Buffer to(Memory::plain, 100);
+    const LogCapture log;
+    for (const bool is_posted_first : {true, false}) {
+        reopen();
+        Failures failures;
+        const auto [forth, back] = connect_by_listener(*sender, *receiver, failures);
+        if (!is_posted_first) {
+            stream_send(forth, message).finish();
+            settle();
+        }
+        configure_driver("--fail cuMemcpyAsync@1=ILLEGAL_ADDRESS");
+        const Request receive = stream_recv(back, to);
+        if (is_posted_first)
+            stream_send(forth, message).wait();
+        EXPECT_EQ(receive.wait(), UCS_ERR_IO_ERROR);
+        Bytes rest = blank(100);
+        EXPECT_EQ(stream_recv(back, rest).wait(), UCS_ERR_IO_ERROR);
+    }
+}
+
+TEST_P(Misuse, AContextThatIsDestroyedFailsItsOpenRequests)
+{
+    const Bytes message = pattern(large, 1);
+    const LogCapture log;
+    CUcontext own = make_own_context();
+    CUdeviceptr memory;
+    CUDA(cuMemAlloc(&memory, large));
+    const Request receive = tag_recv(*receiver, {reinterpret_cast<void *>(memory), large}, 1);
+    CUDA(cuCtxDestroy(own));
+    tag_send(ep, message, 1).finish();
+    EXPECT_EQ(receive.wait(), UCS_ERR_IO_ERROR);
+    EXPECT_TRUE(contains(log.text(), "context was destroyed"));
+    EXPECT_TRUE(arrives(ep, *receiver, Buffer(Memory::plain, 8), Buffer(Memory::plain, 8)));
 }
 
 TEST_P(Misuse, UnmappedGpuMemoryIsOutOfReach)

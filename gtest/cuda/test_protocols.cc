@@ -208,18 +208,6 @@ TEST_P(Contexts, TwoGpusExchangeMessages)
     }
 }
 
-CUcontext make_own_context()
-{
-    CUcontext context;
-    primary_context(0);
-#if CUDA_VERSION >= 13000
-    CUDA(cuCtxCreate(&context, nullptr, 0, 0));
-#else
-    CUDA(cuCtxCreate(&context, 0, 0));
-#endif
-    return context;
-}
-
 TEST_P(Contexts, TheProgramsOwnStaysCurrentAndMayBeDestroyed)
 {
     for (int round = 0; round < 3; round++) {
@@ -329,6 +317,20 @@ TEST_P(Sharing, AListenersEndpointsCopyOnceEitherWay)
     const Buffer first(Memory::plain, longest), second(Memory::plain, longest);
     EXPECT_EQ(copies_to_move(forth, *receiver, first, second), 1U);
     EXPECT_EQ(copies_to_move(back, *sender, second, first), 1U);
+}
+
+TEST_P(Sharing, HostMemoryThatIsPinnedInPartReceives)
+{
+    const size_t size = 4 * MiB;
+    const Buffer from(Memory::plain, size), to(Memory::heap, size);
+    const Current current(primary_context(0));
+    const LogCapture log;
+    CUDA(cuMemHostRegister(to.data, size / 2, 0));
+    const Bytes message = pattern(size, 1);
+    from.fill(message);
+    finish_all({tag_recv(*receiver, to, 1), tag_send(ep, from, 1)});
+    CUDA(cuMemHostUnregister(to.data));
+    EXPECT_TRUE(same_bytes(to.content(), message));
 }
 
 RUN_OVER(Sharing, with_tls(transports({"shm", "tcp4"}), "cuda"));

@@ -100,12 +100,14 @@ static WF_NOINLINE ucs_status_t open_anywhere(wf_request_t *request, const void 
 {
     ucp_datatype_t datatype = wf_call_datatype(param);
     ucs_memory_type_t hint = wf_call_memory_type(param);
-    bool is_generic = (datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_GENERIC;
+    wf_generic_t *generic = (datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_GENERIC
+                                ? wf_generic_of(datatype)
+                                : NULL;
     ucs_status_t status =
-        is_generic ? wf_gpu_check_generic(request->worker->context, buffer, hint) : UCS_OK;
+        generic ? wf_gpu_check_generic(request->worker->context, generic, buffer, hint) : UCS_OK;
     if (status == UCS_OK)
         status = wf_data_open(&request->data, buffer, count, datatype, sends_data);
-    return status == UCS_OK && !is_generic
+    return status == UCS_OK && !generic
                ? wf_gpu_place(request->worker, &request->data, hint, sends_data)
                : status;
 }

@@ -2,7 +2,10 @@
 
 #include "base/log.h"
 
+#include <dlfcn.h>
+#include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 const char *wf_gpus_obstacle(const wf_gpu_ops_t *ops, const wf_settings_t *settings, char *text,
@@ -137,15 +140,26 @@ static ucs_status_t locate_iov(const wf_data_t *data, ucs_memory_type_t hint, wf
     return UCS_OK;
 }
 
-ucs_status_t wf_gpu_check_generic(const wf_context_t *context, const void *buffer,
-                                  ucs_memory_type_t hint)
+/* An MPI that is given GPU memory packs it through the driver, and gives no hint of that. */
+static bool belongs_to_mpi(const wf_generic_t *generic)
+{
+    Dl_info object;
+    if (!dladdr((void *)generic->ops.pack, &object))
+        return false;
+    const char *name = basename(object.dli_fname);
+    return !fnmatch("libmpi*.so*", name, 0) || !strcmp(name, "mca_pml_ucx.so");
+}
+
+ucs_status_t wf_gpu_check_generic(const wf_context_t *context, wf_generic_t *generic,
+                                  const void *buffer, ucs_memory_type_t hint)
 {
     ucs_status_t status = wf_gpu_check_type(context, hint);
-    if (status != UCS_OK || hint == UCS_MEMORY_TYPE_HOST || !context->gpu)
+    if (status != UCS_OK || hint == UCS_MEMORY_TYPE_HOST || !context->gpu || generic->knows_gpus)
         return status;
-    wf_location_t location;
-    wf_gpu->locate(buffer, &location);
-    if (hint != wf_gpu->type && location.type != wf_gpu->type)
+    wf_location_t location = {.type = hint};
+    if (hint == UCS_MEMORY_TYPE_UNKNOWN)
+        wf_gpu->locate(buffer, &location);
+    if (location.type != wf_gpu->type || (generic->knows_gpus = belongs_to_mpi(generic)))
         return UCS_OK;
     wf_error("a generic datatype cannot be used on %s memory, as its functions run on the CPU: use "
              "an IOV, or give UCS_MEMORY_TYPE_HOST if they copy from the GPU themselves",

@@ -34,8 +34,8 @@ ucs_status_t wf_gpu_place(wf_worker_t *worker, wf_data_t *data, ucs_memory_type_
                           bool for_sending);
 
 /* Refuses a generic datatype on memory that its functions could not touch. */
-ucs_status_t wf_gpu_check_generic(const wf_context_t *context, const void *buffer,
-                                  ucs_memory_type_t hint);
+ucs_status_t wf_gpu_check_generic(const wf_context_t *context, wf_generic_t *generic,
+                                  const void *buffer, ucs_memory_type_t hint);
 
 /* Stages open data that lies in a mapping of GPU memory, which may be unmapped at any time. */
 ucs_status_t wf_gpu_place_mapped(wf_worker_t *worker, wf_data_t *data, const wf_mapping_t *mapping,

@@ -11,7 +11,8 @@
 typedef struct {
     ucp_generic_dt_ops_t ops;
     void *context;
-    _Atomic unsigned users; /* MPI lets a datatype be freed while operations use it */
+    _Atomic unsigned users;  /* MPI lets a datatype be freed while operations use it */
+    _Atomic bool knows_gpus; /* set once that is found out */
 } wf_generic_t;
 
 void wf_generic_release(wf_generic_t *generic);

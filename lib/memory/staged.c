@@ -1,5 +1,7 @@
 #include "memory/staged.h"
 
+#include "base/log.h"
+
 #include <stdlib.h>
 
 enum {
@@ -40,13 +42,21 @@ static void note(wf_staged_t *staged, ucs_status_t status)
         staged->status = status;
 }
 
+static bool has_context(wf_staged_t *staged)
+{
+    if (wf_stager_lives(staged->stager))
+        return true;
+    if (staged->status == UCS_OK)
+        wf_error("a GPU's context was destroyed, or its device reset, while a request used it");
+    note(staged, UCS_ERR_IO_ERROR);
+    return false;
+}
+
 static bool may_copy(wf_staged_t *staged)
 {
     if (staged->holder && *staged->holder != staged->held_as)
         note(staged, UCS_ERR_INVALID_PARAM);
-    if (staged->stager->is_dead)
-        note(staged, UCS_ERR_IO_ERROR);
-    return staged->status == UCS_OK;
+    return staged->status == UCS_OK && has_context(staged);
 }
 
 /* The user's memory at `position` in the payload, lowering `*length` to what is contiguous. */
@@ -65,7 +75,7 @@ static char *memory_at(wf_staged_t *staged, size_t position, size_t *length)
 
 static bool has_landed(wf_slot_t *slot, bool wait)
 {
-    if (slot->in_flight && !slot->owner->stager->is_dead) {
+    if (slot->in_flight && has_context(slot->owner)) {
         ucs_status_t status = wf_gpu->test(slot->owner->stager->session, slot->event, wait);
         if (status == UCS_INPROGRESS)
             return false;
@@ -235,7 +245,7 @@ ucs_status_t wf_staged_test_copy(wf_data_t *data, bool wait)
 {
     wf_staged_t *staged = data->staged;
     wf_stager_t *stager = staged->stager;
-    if (staged->event && !stager->is_dead) {
+    if (staged->event && has_context(staged)) {
         ucs_status_t status = wf_gpu->test(stager->session, staged->event, wait);
         if (status == UCS_INPROGRESS)
             return status;
@@ -245,7 +255,6 @@ ucs_status_t wf_staged_test_copy(wf_data_t *data, bool wait)
     if (staged->import)
         staged->import->users--;
     staged->event = staged->import = NULL;
-    may_copy(staged);
     return staged->status;
 }
 

@@ -11,14 +11,14 @@ enum {
 
 static void drop_import(wf_stager_t *stager, wf_import_t *import)
 {
-    if (import->local && !stager->is_dead)
+    if (import->local && wf_stager_lives(stager))
         wf_gpu->unmap(stager->session, import->local);
     wf_list_remove(&import->node);
     stager->import_count--;
     free(import);
 }
 
-static bool lives(wf_stager_t *stager)
+bool wf_stager_lives(wf_stager_t *stager)
 {
     stager->is_dead = stager->is_dead || !wf_gpu->is_alive(stager->session);
     return !stager->is_dead;
@@ -34,7 +34,7 @@ static void drop_events(const wf_stager_t *stager, const wf_slot_t *slots, size_
 
 static void destroy(wf_stager_t *stager)
 {
-    if (lives(stager)) {
+    if (wf_stager_lives(stager)) {
         drop_events(stager, stager->in, WF_SLOTS_IN);
         drop_events(stager, stager->out, WF_SLOTS_OUT);
         drop_events(stager, &stager->spare, 1);
@@ -75,7 +75,7 @@ ucs_status_t wf_stager_for(wf_list_t *stagers, const wf_location_t *location, wf
     wf_list_for_each (stager, stagers, wf_stager_t, node) {
         if (stager->gpu != location->gpu || stager->context != location->context)
             continue;
-        if (lives(stager)) {
+        if (wf_stager_lives(stager)) {
             *result = stager;
             return UCS_OK;
         }
@@ -100,10 +100,8 @@ void wf_stagers_tick(wf_list_t *stagers, wf_time_t now)
         wf_list_for_each (import, &stager->imports, wf_import_t, node) {
             if (now < import->used_at + IMPORT_LIFE)
                 break;
-            if (!import->users) {
-                lives(stager);
+            if (!import->users)
                 drop_import(stager, import);
-            }
         }
     }
 }

@@ -41,6 +41,10 @@ typedef struct wf_stager {
 ucs_status_t wf_stager_for(wf_list_t *stagers, const wf_location_t *location, wf_stager_t **stager);
 void wf_stagers_cleanup(wf_list_t *stagers);
 
+/* Asked before each use: the program may destroy the context, and the slots with it, between calls.
+ */
+bool wf_stager_lives(wf_stager_t *stager);
+
 /* Unmaps what has long been unused. */
 void wf_stagers_tick(wf_list_t *stagers, wf_time_t now);
 bool wf_stagers_have_imports(const wf_list_t *stagers);

@@ -38,7 +38,7 @@ typedef struct {
     uint64_t written;    /* the last before the latest SYNC that was answered */
     bool has_read;       /* since the last fence */
     bool has_fence;      /* that operations on the link may still be ahead of */
-    bool refused;
+    int8_t refusal;      /* ucs_status_t, of a write; for the next flush */
 } wf_rma_state_t;
 
 typedef struct {

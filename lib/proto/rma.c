@@ -269,10 +269,11 @@ WF_HANDLER(wf_on_refused)
     wf_error("peer %s refused an access: %s", ep->peer_name,
              wf_op_detail(op) ? "its GPU failed to copy the data"
                               : "its key is for memory that is no longer mapped there");
+    ucs_status_t status = wf_op_detail(op) ? UCS_ERR_IO_ERROR : UCS_ERR_INVALID_PARAM;
     if (!word) {
-        wf_proto_ep(ep)->rma.refused = true;
+        wf_proto_ep(ep)->rma.refusal = (int8_t)status;
     } else if (request && (request->flags & WF_RECEIVE_ASKED)) {
-        request->transfer.result = UCS_ERR_INVALID_PARAM;
+        request->transfer.result = status;
         wf_transfer_complete(request);
     }
 }
@@ -336,8 +337,8 @@ WF_HANDLER(wf_on_synced)
 ucs_status_t wf_rma_settle(wf_ep_t *ep)
 {
     wf_rma_state_t *rma = &wf_proto_ep(ep)->rma;
-    ucs_status_t status = rma->refused ? UCS_ERR_INVALID_PARAM : UCS_OK;
-    rma->refused = false;
+    ucs_status_t status = (ucs_status_t)rma->refusal;
+    rma->refusal = UCS_OK;
     note_if_idle(ep);
     return status;
 }

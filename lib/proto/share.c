@@ -35,7 +35,7 @@ bool wf_share_offer(wf_request_t *request)
                                 .start = location->start,
                                 .size = location->size,
                                 .address = (uintptr_t)request->data.buffer}};
-    if (!offer.id || staged->stager->is_dead)
+    if (!offer.id || !wf_stager_lives(staged->stager))
         return false;
     if (location->can_share && request->transfer.ep->lane->device->transport->id != WF_TL_SELF)
         offer.shared.has_handle =
@@ -80,13 +80,22 @@ static bool find_own(const wf_shared_t *shared, const wf_data_t *data, wf_locati
     return target->gpu == source->gpu || (target->context && source->context);
 }
 
+/* A copy into any other host memory would return only when it is done, or be refused. */
+static bool is_pinned(const wf_data_t *data)
+{
+    wf_location_t location;
+    wf_gpu->locate(data->buffer, &location);
+    return wf_range_holds(location.start, location.size, (uintptr_t)data->buffer, data->length);
+}
+
 static bool may_copy(const wf_request_t *request)
 {
     const wf_context_t *context = request->worker->context;
     const unsigned needed = WF_TL_CUDA_COPY | WF_TL_CUDA_IPC;
     return context->gpu && !context->gpu->lack &&
            (context->settings.transports & needed) == needed && request->transfer.ep->same_host &&
-           wf_data_is_flat(&request->data);
+           (request->data.kind == WF_DATA_GPU ||
+            (request->data.kind == WF_DATA_CONTIG && is_pinned(&request->data)));
 }
 
 static bool may_use(wf_worker_t *worker, int gpu)
@@ -110,7 +119,7 @@ static bool start_copy(wf_request_t *request, const wf_shared_t *shared)
         stager = data->staged->stager;
     else if ((is_own || wf_gpu->find_context(&where)) && may_use(request->worker, where.gpu))
         wf_stager_for(&request->worker->stagers, &where, &stager);
-    if (!stager || stager->is_dead)
+    if (!stager || !wf_stager_lives(stager))
         return false;
     wf_import_t *import = is_own ? NULL : wf_stager_import(stager, shared);
     if (!is_own && !import)

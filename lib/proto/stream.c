@@ -90,6 +90,25 @@ static chunk_t *unlink_oldest(wf_stream_state_t *stream)
     return chunk;
 }
 
+static void drop_chunks(wf_ep_t *ep)
+{
+    while (!wf_list_is_empty(&stream_of(ep)->chunks))
+        free_chunk(ep->worker, unlink_oldest(stream_of(ep)));
+}
+
+/* For a satisfied receive. Bytes that a GPU has failed to take are gone, so the stream ends. */
+static bool has_landed(wf_request_t *request, wf_ep_t *ep)
+{
+    if (!wf_data_is_on_gpu(&request->data))
+        return true;
+    request->transfer.result = wf_data_finish(&request->data, request->transfer.result);
+    if (request->transfer.result == UCS_OK)
+        return true;
+    wf_ep_fail(ep, UCS_ERR_IO_ERROR, "a GPU failed in the middle of a stream");
+    drop_chunks(ep);
+    return false;
+}
+
 static void fill_from_chunks(wf_request_t *request, wf_ep_t *ep)
 {
     wf_stream_state_t *stream = stream_of(ep);
@@ -107,8 +126,13 @@ void wf_stream_receive(wf_request_t *request, wf_ep_t *ep, size_t unit)
     request->transfer.result = UCS_OK;
     request->transfer.end = wf_max(unit, 1);
     fill_from_chunks(request, ep);
-    if (is_satisfied(request) || ep->status != UCS_OK) {
-        wf_request_complete(request, is_satisfied(request) ? request->transfer.result : ep->status);
+    if (is_satisfied(request)) {
+        has_landed(request, ep);
+        wf_request_complete(request, request->transfer.result);
+        return;
+    }
+    if (ep->status != UCS_OK) {
+        wf_request_complete(request, ep->status);
         return;
     }
     wf_ep_connect(ep); /* only a link can tell of the peer's death */
@@ -168,10 +192,16 @@ WF_HANDLER(wf_on_stream)
         size_t taken = fill(request, bytes, length);
         bytes += taken;
         length -= taken;
-        if (is_satisfied(request))
-            wf_transfer_complete(request);
+        if (!is_satisfied(request))
+            break;
+        bool is_whole = has_landed(request, ep);
+        wf_transfer_complete(request);
+        if (!is_whole)
+            break;
     }
-    if (length && !wf_proto_ep(ep)->closing && !wf_ep_is_forsaken(ep))
+    if (wf_unlikely(ep->status == UCS_ERR_IO_ERROR))
+        wf_ep_fail(link->user, ep->status, NULL); /* or the stream would go on, with a gap */
+    else if (length && !wf_proto_ep(ep)->closing && !wf_ep_is_forsaken(ep))
         keep(ep, link->user, bytes, length);
     wf_budget_restrain(link);
 }
@@ -207,8 +237,7 @@ wf_ep_t *wf_stream_next_ready(wf_worker_t *worker)
 
 void wf_stream_close(wf_ep_t *ep)
 {
-    while (!wf_list_is_empty(&stream_of(ep)->chunks))
-        free_chunk(ep->worker, unlink_oldest(stream_of(ep)));
+    drop_chunks(ep);
     for (wf_request_t *request; (request = oldest_receive(ep));) {
         request->transfer.result = UCS_ERR_CANCELED;
         wf_transfer_complete(request);

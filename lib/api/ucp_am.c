@@ -124,7 +124,7 @@ static WF_NOINLINE ucs_status_ptr_t send_guarded(ucp_ep_h ep, unsigned id, const
         return UCS_STATUS_PTR(UCS_ERR_UNSUPPORTED);
     }
     WF_CALL_LOCATE(ep->worker, buffer, param);
-    WF_WORKER_GUARD(ep->worker);
+    WF_WORKER_GUARD_IN("ucp_am_send_nbx", ep->worker);
     return send_any(ep, id, header, header_length, buffer, count, param);
 }
 

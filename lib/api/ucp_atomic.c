@@ -88,7 +88,7 @@ static WF_NOINLINE ucs_status_ptr_t apply_guarded(ucp_ep_h ep, ucp_atomic_op_t o
         (wf_gpu_may_hold(buffer, &location) ||
          (reply_buffer_of(param) && wf_gpu_may_hold(reply_buffer_of(param), &location))))
         return refuse_gpu("operand or reply buffer is");
-    WF_WORKER_GUARD(ep->worker);
+    WF_WORKER_GUARD_IN("ucp_atomic_op_nbx", ep->worker);
     return apply_checked(ep, opcode, buffer, size, remote_addr, rkey, param);
 }
 

@@ -53,11 +53,16 @@ ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_ver
     }
     wf_settings_t settings;
     ucs_status_t status = settings_of(config, &settings);
-    return status == UCS_OK ? wf_context_create(params, &settings, context_p) : status;
+    if (status != UCS_OK)
+        return status;
+    wf_profile_configure(&settings);
+    WF_PROFILE_SCOPE("ucp_init");
+    return wf_context_create(params, &settings, context_p);
 }
 
 void ucp_cleanup(ucp_context_h context)
 {
+    WF_PROFILE_SCOPE(__func__);
     if (context)
         wf_context_destroy(context);
 }

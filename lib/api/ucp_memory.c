@@ -24,6 +24,7 @@ ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *para
     WF_REQUIRE(memh_p, WF_AS_STATUS);
     if (params->field_mask & UCP_MEM_MAP_PARAM_FIELD_EXPORTED_MEMH_BUFFER)
         return cannot_export();
+    WF_PROFILE_SCOPE(__func__);
     return wf_memory_map(context, params, memh_p);
 }
 
@@ -40,6 +41,7 @@ static ucs_status_t check_mapped(const wf_mapping_t *memh, const char *function)
 ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h memh)
 {
     WF_REQUIRE(context, WF_AS_STATUS);
+    WF_PROFILE_SCOPE(__func__);
     ucs_status_t status = check_mapped(memh, __func__);
     if (status == UCS_OK)
         wf_memory_unmap(memh);

@@ -38,7 +38,7 @@ static WF_NOINLINE void release(void *handle, bool keep_callback)
     if (!UCS_PTR_IS_PTR(handle))
         return;
     wf_request_t *request = wf_request_of(handle);
-    WF_WORKER_GUARD(request->worker);
+    WF_WORKER_GUARD_IN("ucp_request_free", request->worker);
     if (!keep_callback)
         request->callback_kind = WF_CALLBACK_NONE;
     if (is_idle(request))

@@ -158,7 +158,7 @@ static WF_NOINLINE ucs_status_ptr_t put_guarded(ucp_ep_h ep, const void *buffer,
 {
     WF_REQUIRE_EP_CALL_IN("ucp_put_nbx", ep, param, UCP_FEATURE_RMA);
     WF_CALL_LOCATE(ep->worker, buffer, param);
-    WF_WORKER_GUARD(ep->worker);
+    WF_WORKER_GUARD_IN("ucp_put_nbx", ep->worker);
     return put(ep, buffer, count, remote_addr, rkey, param);
 }
 
@@ -192,7 +192,7 @@ static WF_NOINLINE ucs_status_ptr_t get_guarded(ucp_ep_h ep, void *buffer, size_
 {
     WF_REQUIRE_EP_CALL_IN("ucp_get_nbx", ep, param, UCP_FEATURE_RMA);
     WF_CALL_LOCATE(ep->worker, buffer, param);
-    WF_WORKER_GUARD(ep->worker);
+    WF_WORKER_GUARD_IN("ucp_get_nbx", ep->worker);
     return get(ep, buffer, count, remote_addr, rkey, param);
 }
 

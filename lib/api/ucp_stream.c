@@ -29,7 +29,7 @@ static WF_NOINLINE ucs_status_ptr_t send_bytes_guarded(ucp_ep_h ep, const void *
 {
     WF_REQUIRE_EP_CALL_IN("ucp_stream_send_nbx", ep, param, UCP_FEATURE_STREAM);
     WF_CALL_LOCATE(ep->worker, buffer, param);
-    WF_WORKER_GUARD(ep->worker);
+    WF_WORKER_GUARD_IN("ucp_stream_send_nbx", ep->worker);
     return send_bytes(ep, buffer, count, param);
 }
 

@@ -103,7 +103,7 @@ static WF_NOINLINE ucs_status_ptr_t send_guarded(wf_ep_t *ep, const void *buffer
 {
     WF_REQUIRE_EP_CALL_IN("ucp_tag_send_nbx", ep, param, UCP_FEATURE_TAG);
     WF_CALL_LOCATE(ep->worker, buffer, param);
-    WF_WORKER_GUARD(ep->worker);
+    WF_WORKER_GUARD_IN("ucp_tag_send_nbx", ep->worker);
     return send_tagged(ep, buffer, count, tag, param);
 }
 
@@ -196,7 +196,7 @@ static WF_NOINLINE ucs_status_ptr_t receive_guarded(wf_worker_t *worker, void *b
 {
     WF_REQUIRE_WORKER_CALL_IN("ucp_tag_recv_nbx", worker, param, UCP_FEATURE_TAG);
     WF_CALL_LOCATE(worker, buffer, param);
-    WF_WORKER_GUARD(worker);
+    WF_WORKER_GUARD_IN("ucp_tag_recv_nbx", worker);
     return receive_tagged(worker, buffer, count, tag, tag_mask, param);
 }
 

@@ -28,6 +28,7 @@ ucs_status_t ucp_worker_arm(ucp_worker_h worker)
 
 ucs_status_t ucp_worker_wait(ucp_worker_h worker)
 {
+    WF_PROFILE_SCOPE(__func__);
     ucs_status_t status = ucp_worker_arm(worker);
     if (status == UCS_OK)
         wf_wakeup_sleep(worker);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "core/progress.h"
 #include "proto/flush.h"
+#include "proto/profiled.h"
 #include "proto/send.h"
 
 #include <stdlib.h>
@@ -24,11 +25,18 @@ ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t 
         wf_error("am_alignment is %zu: give a power of two", params->am_alignment);
         return UCS_ERR_INVALID_PARAM;
     }
-    return wf_worker_create(context, params, &wf_engine, worker_p);
+    WF_PROFILE_SCOPE(__func__);
+    if (!wf_profile_is_on())
+        return wf_worker_create(context, params, &wf_engine, worker_p);
+    ucs_status_t status = wf_worker_create(context, params, wf_profiled_engine(), worker_p);
+    if (status == UCS_OK)
+        wf_worker_start_profiling(*worker_p);
+    return status;
 }
 
 void ucp_worker_destroy(ucp_worker_h worker)
 {
+    WF_PROFILE_SCOPE(__func__);
     if (worker)
         wf_worker_destroy(worker);
 }
@@ -41,7 +49,7 @@ unsigned ucp_worker_progress(ucp_worker_h worker)
 static ucs_status_t get_address(wf_worker_t *worker, bool network_only, ucp_address_t **address,
                                 size_t *length)
 {
-    WF_WORKER_GUARD(worker);
+    WF_WORKER_GUARD_IN("ucp_worker_get_address", worker);
     ucs_status_t status =
         wf_address_pack(worker, network_only ? ~(unsigned)(WF_TL_SELF | WF_TL_SHM) : ~0U, address);
     if (status == UCS_OK)

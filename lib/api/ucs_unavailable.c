@@ -7,7 +7,7 @@
     X(ucs_config_clone_array) X(ucs_config_clone_int) X(ucs_config_clone_log_comp) \
     X(ucs_config_clone_string) X(ucs_config_clone_table) X(ucs_config_clone_uint) \
     X(ucs_config_clone_ulong) X(ucs_config_parser_fill_opts) X(ucs_config_parser_set_value) \
-    X(ucs_mpool_hugetlb_malloc) X(ucs_mpool_init) X(ucs_profile_init) X(ucs_string_set_add) \
+    X(ucs_mpool_hugetlb_malloc) X(ucs_mpool_init) X(ucs_string_set_add) \
     X(ucs_string_set_print_sorted)
 
 #define WITHOUT_STATUS(X) \
@@ -25,7 +25,7 @@
     X(ucs_config_sscanf_string) X(ucs_config_sscanf_table) X(ucs_config_sscanf_uint) \
     X(ucs_config_sscanf_ulong) X(ucs_config_sscanf_ulunits) X(ucs_get_system_id) \
     X(ucs_memunits_range_str) X(ucs_memunits_to_str) X(ucs_mpool_cleanup) X(ucs_mpool_get) \
-    X(ucs_mpool_hugetlb_free) X(ucs_mpool_params_reset) X(ucs_mpool_put) X(ucs_profile_cleanup) \
+    X(ucs_mpool_hugetlb_free) X(ucs_mpool_params_reset) X(ucs_mpool_put) \
     X(ucs_recursive_spinlock_destroy) X(ucs_spinlock_destroy) X(ucs_string_set_cleanup) \
     X(ucs_string_set_init)
 /* clang-format on */
@@ -37,4 +37,3 @@ WITHOUT_STATUS(WF_ABORTS)
  * sizes are UCX's. */
 const void *ucs_config_array_string[8];
 const void *void_class[5]; /* the root of UCX's classes, and its one import with no prefix */
-const char *ucs_profile_mode_names[] = {"accum", "log", NULL};

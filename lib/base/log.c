@@ -1,6 +1,6 @@
 #include "base/log.h"
 
-#include "base/text.h"
+#include "base/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -93,20 +93,8 @@ void wf_fatal(const char *format, ...)
 
 static int open_file(const char *pattern)
 {
-    char path[PATH_MAX] = "";
-    struct utsname host;
-    uname(&host);
-    for (const char *next = pattern; *next; next++) {
-        if (next[0] == '%' && next[1] == 'p') {
-            wf_text_append(path, sizeof path, "%d", getpid());
-            next++;
-        } else if (next[0] == '%' && next[1] == 'h') {
-            wf_text_append(path, sizeof path, "%s", host.nodename);
-            next++;
-        } else {
-            wf_text_append(path, sizeof path, "%c", *next);
-        }
-    }
+    char path[PATH_MAX];
+    wf_path_expand(pattern, path);
     return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
 }
 

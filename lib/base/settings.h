@@ -91,12 +91,16 @@ typedef struct {
     bool is_watchable;              /* UCX_VFS_ENABLE */
     wf_stats_format_t stats_format; /* UCX_STATS_FORMAT */
     uint64_t stats_interval;        /* UCX_STATS_TRIGGER, in nanoseconds, or 0 for exit */
+    unsigned profile_mode;          /* UCX_PROFILE_MODE: bits numbered by UCS_PROFILE_MODE_* */
+    size_t profile_log_size;        /* UCX_PROFILE_LOG_SIZE */
 
     /* The values that are kept as text. The functions below interpret them. */
     char transports_text[WF_SETTING_TEXT_SIZE];
     char devices[WF_DEVICE_ACC + 1][WF_SETTING_TEXT_SIZE];
     char proto_info_text[WF_SETTING_TEXT_SIZE];
     char log_file[WF_SETTING_TEXT_SIZE];
+    char profile_file[WF_SETTING_TEXT_SIZE];
+    char calibration_file[WF_SETTING_TEXT_SIZE];
     char stats_dest[WF_SETTING_TEXT_SIZE];
     char stats_trigger[WF_SETTING_TEXT_SIZE];
     char stats_filter[WF_SETTING_TEXT_SIZE];

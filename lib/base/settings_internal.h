@@ -39,6 +39,9 @@ extern const wf_setting_type_t wf_type_bool, wf_type_wish, wf_type_atomic_mode, 
 /* Weft's name for what a name in UCX_TLS selects: "" for nothing, and NULL for several. */
 const char *wf_transport_serving(wf_span_t name);
 
+/* settings_profile.c */
+extern const wf_setting_type_t wf_type_profile_mode, wf_type_profile_file, wf_type_calibration_file;
+
 /* settings_numbers.c */
 extern const wf_setting_type_t wf_type_count, wf_type_rails, wf_type_byte, wf_type_service_level,
     wf_type_pkey, wf_type_duration, wf_type_auto_duration;

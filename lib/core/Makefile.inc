@@ -14,6 +14,7 @@ ucp_sources += \
 	lib/core/ep_queue.c \
 	lib/core/failover.c \
 	lib/core/failover.h \
+	lib/core/guard.c \
 	lib/core/journal.c \
 	lib/core/journal.h \
 	lib/core/farewell.c \

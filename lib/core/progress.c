@@ -152,16 +152,44 @@ unsigned wf_progress_queued(wf_worker_t *worker, unsigned count)
     return count;
 }
 
-unsigned wf_progress_shared(wf_worker_t *worker)
+WF_INLINE bool is_wanted(wf_lock_t *lock)
 {
-    /* A thread that polls in a loop would otherwise keep the others from ever sending. */
-    if (atomic_load_explicit(&worker->lock.waiters, memory_order_relaxed))
-        sched_yield();
-    wf_lock(&worker->lock);
+    return atomic_load_explicit(&lock->waiters, memory_order_relaxed);
+}
+
+WF_INLINE unsigned progress_with(wf_worker_t *worker, wf_lock_t *lock)
+{
+    wf_lock(lock);
     unsigned count = wf_progress(worker);
     bool yields = is_yield_due(worker);
-    wf_unlock(&worker->lock);
+    wf_unlock(lock);
     if (yields)
         sched_yield();
     return count;
+}
+
+static WF_COLD unsigned progress_profiled(wf_worker_t *worker)
+{
+    static wf_profile_site_t busy = WF_PROFILE_SITE("ucp_worker_progress"),
+                             idle = WF_PROFILE_SITE("ucp_worker_progress (idle)");
+    if (is_wanted(&worker->profiled_lock))
+        sched_yield();
+    wf_profile_begin();
+    unsigned count = progress_with(worker, &worker->profiled_lock);
+    if (count)
+        wf_profile_end(&busy, 0);
+    else
+        wf_profile_end_idle(&idle);
+    return count;
+}
+
+unsigned wf_progress_shared(wf_worker_t *worker)
+{
+    /* A thread that polls in a loop would otherwise keep the others from ever sending. */
+    if (is_wanted(&worker->lock)) {
+        if (worker->is_profiled)
+            return progress_profiled(worker);
+        sched_yield();
+    }
+    return progress_with(worker, &worker->lock);
 }

@@ -4,6 +4,7 @@
 
 #include "base/ids.h"
 #include "base/lock.h"
+#include "base/profile.h"
 #include "core/deadline.h"
 #include "core/offer.h"
 #include "core/tally.h"
@@ -104,6 +105,8 @@ struct ucp_worker {
     uint64_t client_id;
     size_t am_alignment;
     ucs_thread_mode_t thread_mode;
+    bool is_profiled;
+    wf_lock_t profiled_lock; /* then does the work of `lock`; see guard.c */
     char name[UCP_ENTITY_NAME_MAX];
 };
 
@@ -139,22 +142,38 @@ static inline void wf_worker_expect_events(wf_worker_t *worker)
     worker->events_in = 0;
 }
 
+/* guard.c */
+void wf_worker_start_profiling(wf_worker_t *worker);
+void wf_worker_lock_slowly(wf_worker_t *worker);
+void wf_worker_unlock_slowly(wf_worker_t *worker, wf_profile_site_t *site) __attribute__((cold));
+
+typedef struct {
+    wf_worker_t *worker;
+    wf_profile_site_t *site;
+} wf_guard_t;
+
 WF_INLINE wf_worker_t *wf_worker_lock(wf_worker_t *worker)
 {
-    if (worker->shared)
-        wf_lock(&worker->lock);
+    if (worker->shared && wf_unlikely(!wf_lock_try(&worker->lock)))
+        wf_worker_lock_slowly(worker);
     return worker;
 }
 
-WF_INLINE void wf_worker_unlock(wf_worker_t *const *worker)
+WF_INLINE void wf_worker_unlock(const wf_guard_t *guard)
 {
-    if ((*worker)->shared)
-        wf_unlock(&(*worker)->lock);
+    if (!guard->worker->shared)
+        return;
+    if (wf_unlikely(guard->worker->lock.depth))
+        wf_worker_unlock_slowly(guard->worker, guard->site);
+    else
+        wf_unlock(&guard->worker->lock);
 }
 
-/* Holds the worker's lock, if it needs one, to the end of the block. */
-#define WF_WORKER_GUARD(worker)                                                    \
-    wf_worker_t *const guard_ __attribute__((cleanup(wf_worker_unlock), unused)) = \
-        wf_worker_lock(worker)
+/* Holds the worker's lock, if it needs one, to the end of the block: a scope of the profile. */
+#define WF_WORKER_GUARD_IN(function, worker)                                       \
+    static wf_profile_site_t guard_site_ = WF_PROFILE_SITE(function);              \
+    const wf_guard_t guard_ __attribute__((cleanup(wf_worker_unlock), unused)) = { \
+        wf_worker_lock(worker), &guard_site_}
+#define WF_WORKER_GUARD(worker) WF_WORKER_GUARD_IN(__func__, worker)
 
 #endif

@@ -12,6 +12,9 @@ public_headers = \
 	ucs/debug/log_def.h \
 	ucs/debug/memtrack.h \
 	ucs/memory/memory_type.h \
+	ucs/profile/profile_defs.h \
+	ucs/profile/profile_off.h \
+	ucs/profile/profile_on.h \
 	ucs/sys/compiler_def.h \
 	ucs/sys/sock.h \
 	ucs/sys/string.h \

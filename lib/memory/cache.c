@@ -2,6 +2,7 @@
 
 #include "base/list.h"
 #include "base/log.h"
+#include "base/profile.h"
 #include "memory/gpu.h"
 #include "memory/ranges.h"
 #include "memory/watcher.h"
@@ -213,6 +214,7 @@ static void report_limit(size_t length)
 ucs_status_t wf_cache_open_region(wf_cache_t *cache, void *address, size_t length, unsigned access,
                                   struct wf_region **region)
 {
+    WF_PROFILE_SCOPE("register memory");
     ucs_status_t status;
     do
         status = cache->registrar.open(cache->registrar.device, address, length, access, region);

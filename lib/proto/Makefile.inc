@@ -20,6 +20,8 @@ ucp_sources += \
 	lib/proto/message.h \
 	lib/proto/plan.c \
 	lib/proto/plan.h \
+	lib/proto/profiled.c \
+	lib/proto/profiled.h \
 	lib/proto/recall.c \
 	lib/proto/recall.h \
 	lib/proto/receive.c \

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 typedef struct {
@@ -118,6 +119,20 @@ static int admit(mock_context_t *context)
     return 0;
 }
 
+/*
+ * A provider holds the device's file by a descriptor and by a mapping, and a forked child inherits
+ * both. Only that is modelled, and not in virtual time, which is for one process.
+ */
+static bool open_file(mock_context_t *context)
+{
+    if (mock_fabric->is_virtual)
+        return true;
+    int fd = context->verbs.context.cmd_fd = memfd_create("ibmock-uverbs", MFD_CLOEXEC);
+    void *page = mmap(NULL, 1, PROT_WRITE, MAP_SHARED, fd, 0);
+    context->doorbells = page == MAP_FAILED ? NULL : page;
+    return fd >= 0;
+}
+
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     mock_context_t *context = mock_inject("open_device") ? NULL : calloc(1, sizeof *context);
@@ -140,7 +155,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         return NULL;
     }
     mock_lock();
-    int error = admit(context);
+    int error = open_file(context) ? admit(context) : errno;
     mock_unlock();
     if (!error)
         return verbs;
@@ -162,6 +177,10 @@ int ibv_close_device(struct ibv_context *verbs)
         wf_list_remove(&context->node);
     mock_unlock();
     close(verbs->async_fd);
+    if (context->doorbells)
+        munmap(context->doorbells, 1);
+    if (verbs->cmd_fd >= 0)
+        close(verbs->cmd_fd);
     free(context);
     if (is_own)
         mock_leave();

@@ -28,6 +28,7 @@ typedef struct {
     device_id_t device;
     uint16_t rank;
     pid_t opener;
+    void *doorbells; /* or NULL */
     wf_list_t node, qps;
     size_t event_count;
     struct ibv_async_event events[4096];

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The library looks at its ports' events five times a second. */
 #define RECOVERY (500 * WF_MILLISECOND)
@@ -82,11 +83,9 @@ static void pause_rank(rank_t *rank)
     rank->paused_until = ibmock_now() + duration;
 }
 
-static void toggle_port(rank_t *rank)
+static void toggle_port_of(rank_t *rank, unsigned device)
 {
     host_t *host = rank->host;
-    unsigned device = host->ever_hit && chance(70) ? (unsigned)__builtin_ctz(host->ever_hit)
-                                                   : (unsigned)below(world.device_count);
     if (host->devices_removed >> device & 1)
         return;
     host->ports_down ^= 1U << device;
@@ -95,6 +94,47 @@ static void toggle_port(rank_t *rank)
     fabric_set("--port-%s %u/%s", host->ports_down >> device & 1 ? "down" : "up", rank->place.host,
                machine_device(device));
     consider_host(host);
+}
+
+static void toggle_port(rank_t *rank)
+{
+    unsigned hit = rank->host->ever_hit;
+    toggle_port_of(rank, hit && chance(70) ? (unsigned)__builtin_ctz(hit)
+                                           : (unsigned)below(world.device_count));
+}
+
+/*
+ * A long message meets one rail that has fallen silent, and another that breaks as the receiver
+ * answers on it. So one part is late, while another comes twice.
+ */
+static void break_rails(rank_t *rank)
+{
+    end_t *end = end_pick(rank);
+    if (!end || !end->peer->rank->worker || !world.stripes || world.device_count < 3 ||
+        ibmock_now() < rank->paused_until)
+        return;
+    host_t *host = end->peer->rank->host;
+    unsigned silent = (unsigned)below(world.device_count);
+    unsigned broken = (silent + 1 + (unsigned)below(world.device_count - 1)) % world.device_count;
+    host->verbs_fail = true;
+    host->cut_device = machine_device(broken);
+    host->cut_in = PICK(unsigned, 1, 1, 1, 2);
+    toggle_port_of(end->peer->rank, silent);
+    consider_host(host);
+    {
+        AS_RANK(rank);
+        rank->is_asleep = false;
+        tagged_send(end, world.largest);
+    }
+}
+
+bool fault_refuses_message(const char *device)
+{
+    host_t *host = &world.hosts[virtual_place().host];
+    if (!host->cut_in || strcmp(device, host->cut_device) != 0 || --host->cut_in)
+        return false;
+    note("rank %u: cannot post on %s", virtual_place().rank, device);
+    return true;
 }
 
 static void remove_device(rank_t *rank)
@@ -164,16 +204,24 @@ static const struct {
 } faults[] = {
     {change_weather, 30, 30}, {pause_rank, 50, 30}, {toggle_port, 25, 90},
     {remove_device, 20, 50},  {fail_verb, 25, 5},   {run_out_of_memory, 20, 5},
-    {kill_rank, 25, 10},      {exit_rank, 25, 10},
+    {kill_rank, 25, 10},      {exit_rank, 25, 10},  {break_rails, 0, 0},
 };
 
-const char *const fault_names[WF_COUNT(faults) + 1] = {"loss", "pause",  "port", "removal",
-                                                       "verb", "memory", "kill", "exit"};
+const char *const fault_names[WF_COUNT(faults) + 1] = {"loss",   "pause", "port", "removal", "verb",
+                                                       "memory", "kill",  "exit", "rail"};
+
+bool fault_needs_rails(const char *name)
+{
+    return name && !strcmp(name, "rail");
+}
 
 void faults_choose(const char *only)
 {
     for (unsigned kind = 0; kind < WF_COUNT(faults); kind++) {
-        if (chance(world.fails_over ? faults[kind].with_failover : faults[kind].percent))
+        unsigned percent = world.fails_over ? faults[kind].with_failover : faults[kind].percent;
+        if (faults[kind].inject == break_rails)
+            percent = world.stripes && world.device_count >= 3 ? 70 : 0;
+        if (chance(percent))
             world.fault_kinds |= 1U << kind;
     }
     world.faults_left = world.fault_kinds ? 1 + (unsigned)scaled(4) + world.rank_count / 16 : 0;

@@ -96,14 +96,14 @@ static bool suits_the_run(void)
     return cluster->hca_count > 1 || !(world.fails_over || world.stripes);
 }
 
-void machine_choose(void)
+void machine_choose(unsigned least_hcas)
 {
     do {
         unsigned index = (unsigned)below(MACHINES);
         cluster = &clusters[index];
         if (!cluster->machine)
             make_cluster(index);
-    } while (!suits_the_run());
+    } while (cluster->hca_count < least_hcas || !suits_the_run());
     world.device_count = cluster->hca_count;
     char *options = wf_cli_need(simtopo_fabric_options(cluster->machine, world.host_count));
     configure_fabric(options);

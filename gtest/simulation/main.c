@@ -29,7 +29,7 @@ static const char help[] =
     "  -r, --ranks N     from 2 up (the seed decides)\n"
     "  -H, --hosts N     up to 256 (the seed decides)\n"
     "  -F, --fault NAME  many faults of one kind: loss, pause, port, removal, verb, memory,\n"
-    "                    kill or exit (the seed decides)\n"
+    "                    rail, kill or exit (the seed decides)\n"
     "  -v, --trace       prints every call, result and fault\n"
     "\n"
     "Example: simulate --seed 4711 --trace\n";

@@ -13,8 +13,9 @@ void scenario_choose(shape_t shape)
     world.rank_count = shape.ranks ? shape.ranks : PICK(unsigned, 2, 2, 2, 2, 2, 3, 3, 3, 4, 7);
     world.host_count = shape.hosts ? shape.hosts : 1 + (unsigned)below(wf_min(world.rank_count, 4));
     world.fails_over = chance(20);
-    world.stripes = chance(world.fails_over ? 30 : 10) && world.rank_count < 16;
-    if (world.fails_over && !shape.hosts)
+    bool needs_rails = fault_needs_rails(shape.fault);
+    world.stripes = (chance(world.fails_over ? 30 : 10) || needs_rails) && world.rank_count < 16;
+    if ((world.fails_over || needs_rails) && !shape.hosts)
         world.host_count = world.rank_count < 4 ? world.rank_count : 4;
     world.reach = (unsigned)wf_min(world.rank_count - 1, 2 * (size_t)world.host_count);
     world.actions = world.rank_count * (10 + (unsigned)below(100));
@@ -38,7 +39,7 @@ void scenario_choose(shape_t shape)
     world.has_deadlines = chance(15);
     fabric_transports = PICK(const char *, "rc", "rc", "ud", "rc,ud");
     ranks_differ = chance(50);
-    machine_choose();
+    machine_choose(needs_rails ? 3 : 1);
     actions_choose();
     faults_choose(shape.fault);
 }

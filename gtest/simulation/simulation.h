@@ -62,6 +62,8 @@ typedef struct {
     wf_time_t troubled_until;                       /* new connections may fail before this */
     uint32_t ports_down, devices_removed, ever_hit; /* a bit for each HCA */
     bool verbs_fail;
+    const char *cut_device; /* on which a message will break its queue pair */
+    unsigned cut_in;        /* messages until then, or 0 */
 } host_t;
 
 struct rank {
@@ -187,7 +189,7 @@ void scenario_configure_rank(rank_t *rank, ucp_config_t *config);
 /* Makes its files under `folder`, as they are needed. */
 void machines_start(const char *folder);
 /* Gives the fabric its hosts, and sets world.device_count. */
-void machine_choose(void);
+void machine_choose(unsigned least_hcas);
 const char *machine_device(unsigned index);
 /* Chooses a node of the place's host, and returns the root of sysfs for a rank there. */
 const char *machine_place(struct ibmock_place *place);
@@ -197,6 +199,9 @@ extern const char *const fault_names[];
 void faults_choose(const char *only);
 void fault_inject(void);
 bool fault_refuses_allocation(void);
+bool fault_refuses_message(const char *device);
+/* Whether that is the one fault that needs payloads to be striped over three HCAs. */
+bool fault_needs_rails(const char *name);
 /* Excuses the connection if its hosts' troubles can touch it now. */
 void faults_consider(end_t *end);
 

@@ -8,6 +8,7 @@
 #include "verbs/verbs.h"
 #include "gtest/support/heap.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -120,12 +121,25 @@ static int poll_or_wait(struct ibv_cq *cq, int most, struct ibv_wc *completions)
     return found;
 }
 
+static int (*post_send)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
+
+static int post_or_refuse(struct ibv_qp *qp, struct ibv_send_wr *first, struct ibv_send_wr **bad)
+{
+    if (qp->qp_type != IBV_QPT_RC || first->opcode != IBV_WR_SEND_WITH_IMM ||
+        !fault_refuses_message(qp->context->device->name))
+        return post_send(qp, first, bad);
+    *bad = first;
+    return EIO;
+}
+
 static struct ibv_context *open_device(struct ibv_device *device)
 {
     struct ibv_context *context = ibv_open_device(device);
     if (context) {
         poll_completions = context->ops.poll_cq;
         context->ops.poll_cq = poll_or_wait;
+        post_send = context->ops.post_send;
+        context->ops.post_send = post_or_refuse;
     }
     return context;
 }

@@ -123,6 +123,12 @@ uint64_t wf_random(void)
     return virtual_random(&random_state);
 }
 
+bool wf_secret(uint64_t *value)
+{
+    *value = wf_random();
+    return true;
+}
+
 /* ---- timers: the linker sends the library's calls here ---- */
 
 int __real_close(int fd), __real_poll(struct pollfd *fds, nfds_t count, int timeout);
@@ -179,7 +185,7 @@ ucs_status_t wf_service_add(wf_service_watch_t *watch, wf_service_kind_t kind)
 {
     (void)kind;
     if (!timer_of[watch->watch.fd])
-        wf_fatal("in virtual time the service thread watches only timers");
+        return UCS_ERR_UNSUPPORTED;
     timer_of[watch->watch.fd]->service = &watch->watch;
     watch->generation = 1;
     return UCS_OK;

@@ -87,6 +87,32 @@ TEST_F(Container, DeniesSharedMemoryItself)
     expect_traffic(deny_segments, deny_segments, "tcp/lo");
 }
 
+TEST_F(Container, DeniesRandomNumbersAndGetsNoGuessableSecret)
+{
+    in_child([] {
+        const Context context = make_context(context_params(all_features));
+        const ucp_worker_params_t worker_params = {};
+        ucp_mem_map_params_t map_params = {};
+        map_params.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
+        map_params.address = &map_params;
+        map_params.length = sizeof map_params;
+        const Worker worker(context);
+        Failures failures;
+        const Server server(worker, SocketAddress::loopback(AF_INET));
+        const ucp_ep_params_t dialing = client_params(server.address, failures);
+        const LogCapture log;
+        ucp_worker_h second;
+        ucp_mem_h memory;
+        ucp_ep_h ep;
+
+        deny_system_call(SYS_getrandom);
+        EXPECT_EQ(ucp_worker_create(context.get(), &worker_params, &second), UCS_ERR_IO_ERROR);
+        EXPECT_EQ(ucp_mem_map(context.get(), &map_params, &memory), UCS_ERR_IO_ERROR);
+        EXPECT_EQ(ucp_ep_create(worker, &dialing, &ep), UCS_ERR_IO_ERROR);
+        EXPECT_EQ(occurrences(log.text(), "getrandom: Operation not permitted"), 3u);
+    });
+}
+
 // With one each, both processes are number 1, and each would find itself under the other's.
 TEST_F(Container, HasItsOwnProcessNumbers)
 {

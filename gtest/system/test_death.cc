@@ -1,6 +1,9 @@
 // How soon a peer's end is known, and that nothing else passes for it.
 #include "gtest/system/peers.h"
 
+#include <fcntl.h>
+#include <filesystem>
+#include <sys/file.h>
 #include <unistd.h>
 
 namespace test
@@ -128,6 +131,93 @@ TEST_P(ForkedChild, LeavesItsParentsLinksAlone)
 
 RUN_OVER(ForkedChild, transports({"shm", "tcp4"}));
 
+using ForkedChildOnAFabric = VariantTest;
+
+// The kernel ends the queue pairs with the last use of the HCA's open file, as it does a lock on
+// it.
+TEST_P(ForkedChildOnAFabric, DoesNotHoldItsParentsHcaOpen)
+{
+    SKIP_WITHOUT_IBMOCK();
+    Process peer([](const Channel &parent) {
+        const Worker worker;
+        shake_hands(parent, worker);
+        for (int fd : open_descriptors()) {
+            const std::string path =
+                "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(fd);
+            std::error_code error;
+            if (contains(std::filesystem::read_symlink(path, error), "uverbs")) {
+                require_syscall(flock(fd, LOCK_EX), "flock");
+                parent.send(copy_of(path.c_str(), path.size() + 1));
+                break;
+            }
+        }
+        if (fork() == 0) {
+            parent.send();
+            parent.receive_asleep();
+            _exit(0);
+        }
+        pause();
+    });
+    const LogCapture log;
+    const Worker worker;
+    shake_hands(peer, worker);
+    const Bytes path = peer.receive();
+    const Descriptor hca(open(reinterpret_cast<const char *>(path.data()), O_RDONLY | O_CLOEXEC));
+    const auto is_released = [&] { return flock(hca.get(), LOCK_EX | LOCK_NB) == 0; };
+
+    peer.receive();
+    EXPECT_FALSE(is_released());
+    peer.kill();
+    EXPECT_NO_THROW(wait_until(is_released, "the HCA's file to be released"));
+    peer.send();
+}
+
+RUN_OVER(ForkedChildOnAFabric, transports({"rc"}));
+
+using Reset = VariantTest;
+
+// As a firewall does that has lost its state. Returns how many it has reset.
+size_t reset_connections(const std::set<int> &except)
+{
+    size_t count = 0;
+    for (int fd : open_descriptors()) {
+        sockaddr_storage far = {};
+        socklen_t length = sizeof far;
+        if (except.count(fd) || getpeername(fd, reinterpret_cast<sockaddr *>(&far), &length) ||
+            far.ss_family != AF_INET)
+            continue;
+        const sockaddr nowhere = {AF_UNSPEC, {}};
+        count += connect(fd, &nowhere, sizeof nowhere) == 0;
+    }
+    return count;
+}
+
+TEST_P(Reset, OfTheOnlyConnectionIsSurvivedInFailoverMode)
+{
+    endpoints_fail_over = true;
+    const std::set<int> earlier = open_descriptors();
+    const Worker sender, receiver;
+    Failures failures;
+    ucp_ep_h ep = sender.connect(receiver.address(), &failures);
+    const Bytes message = pattern(MiB, 1);
+
+    transfer(ep, receiver);
+    for (int round = 0; round < 30; round++) {
+        Bytes buffer = blank(message.size());
+        const Request receive = tag_recv(receiver, buffer, 1), send = tag_send(ep, message, 1);
+        for (int turn = 0; turn < round % 5; turn++)
+            progress();
+        ASSERT_GT(reset_connections(earlier), 0u);
+        ASSERT_EQ(send.wait(), UCS_OK);
+        ASSERT_TRUE(received(receive, buffer, 1, message));
+        transfer(ep, receiver);
+    }
+    EXPECT_FALSE(peek(receiver, 0, 0));
+    EXPECT_EQ(failures.count, 0);
+}
+
+RUN_OVER(Reset, transports({"tcp4"}));
+
 using Closing = VariantTest;
 
 // Both sides stop at random moments of their own. The first always closes by force.
@@ -184,85 +274,6 @@ TEST_P(Closing, AtAnyMomentFromBothSidesEndsEveryRequest)
 }
 
 RUN_OVER(Closing, transports({"shm", "tcp4", "rc", "ud"}));
-
-using Leaving = VariantTest;
-
-// Returns how many small messages left at once, before the link was full.
-size_t fill(ucp_ep_h ep)
-{
-    const ucp_request_param_t at_once = with_attr(UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL);
-    static const Bytes payload = pattern(KiB, 1);
-    size_t sent = 0;
-
-    for (size_t size : {KiB, size_t(0)}) {
-        while (!ucp_am_send_nbx(ep, 0, nullptr, 0, payload.data(), size, &at_once))
-            sent++;
-    }
-    return sent;
-}
-
-TEST_P(Leaving, WorkerStillSendsTheRepliesThatFoundNoRoom)
-{
-    const ucp_params_t params = context_params(polling_features);
-    Process peer([&](const Channel &parent) {
-        const Worker worker(make_context(params));
-        ucp_ep_h ep = shake_hands(parent, worker);
-        await_message(worker, 1);
-        parent.receive();
-        const size_t sent = fill(ep);
-        receive_pattern(worker, 8, 1);
-        parent.send(copy_of(&sent, sizeof sent));
-    });
-    const Worker worker(make_context(params));
-    size_t arrived = 0;
-    const AmHandler handler(worker, 0, [&](auto &&...) { return arrived++, UCS_OK; });
-    const Bytes message = pattern(8, 1);
-
-    const Request send = tag_send_sync(shake_hands(peer, worker), message, 1);
-    settle();
-    peer.send();
-    const Bytes sent = peer.receive_asleep();
-    usleep(50000);
-    EXPECT_EQ(send.wait(), UCS_OK);
-    EXPECT_EQ(copy_of(&arrived, sizeof arrived), sent);
-    peer.join();
-}
-
-TEST_P(Leaving, ProcessWithALiveWorkerDeliversWhatItSentThoughThePeerWrites)
-{
-    const ucp_params_t params = context_params(polling_features);
-    Process peer([&](const Channel &parent) {
-        const Worker worker(make_context(params));
-        ucp_ep_h ep = shake_hands(parent, worker);
-        const Bytes payload = pattern(KiB, 1), no_header;
-        size_t sent = 0;
-        parent.receive_asleep();
-        for (; sent < 1000; sent++) {
-            const Request send = am_send(ep, 0, no_header, payload);
-            progress();
-            if (!send.done())
-                break;
-        }
-        parent.send(copy_of(&sent, sizeof sent));
-        exit(0);
-    });
-    const Worker worker(make_context(params));
-    size_t arrived = 0, sent = 0;
-    const AmHandler handler(worker, 0, [&](auto &&...) { return arrived++, UCS_OK; });
-    ucp_ep_h ep = shake_hands(peer, worker);
-    const Bytes message = pattern(8, 1);
-
-    peer.send();
-    memcpy(&sent, peer.receive_asleep().data(), sizeof sent);
-    usleep(100000);
-    const Request late = tag_send(ep, message, 1);
-    wait_until([&] { return arrived >= sent; }, "every completed send");
-    EXPECT_GT(sent, 10u);
-    late.wait();
-    peer.join();
-}
-
-RUN_OVER(Leaving, transports({"shm", "tcp4"}));
 
 } // namespace
 } // namespace test

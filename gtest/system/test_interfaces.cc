@@ -172,27 +172,34 @@ TEST_F(Interfaces, RoutingBySourceSeparatesTwoInOneSubnet)
 }
 
 // Its neighbour is known, so not even the lack of an answer to ARP tells.
-void add_black_hole(const Pair &pair, const std::string &name, const std::string &subnet)
-{
-    pair.rack.add_bridge(name);
-    pair.plug_both(name, subnet + ".1/24", subnet + ".2/24", name);
-    pair.a.ip("neighbour add " + subnet + ".2 lladdr 02:00:00:00:00:01 nud reachable dev " + name);
-    pair.b.ip("neighbour add " + subnet + ".1 lladdr 02:00:00:00:00:02 nud reachable dev " + name);
-}
+struct PairWithBlackHole : HostPair {
+    PairWithBlackHole()
+    {
+        rack.add_bridge("hole");
+        plug_both("hole", "198.51.100.1/24", "198.51.100.2/24", "hole");
+        a.ip("neighbour add 198.51.100.2 lladdr 02:00:00:00:00:01 nud reachable dev hole");
+        b.ip("neighbour add 198.51.100.1 lladdr 02:00:00:00:00:02 nud reachable dev hole");
+        plug_both("eth0", "192.0.2.1/24", "192.0.2.2/24");
+    }
 
-TEST_F(Interfaces, OneThatSilentlyDropsCostsASecondOnce)
-{
-    in_own_network([] {
-        const Pair pair;
-        add_black_hole(pair, "hole", "198.51.100");
-        pair.plug_both("eth0", "192.0.2.1/24", "192.0.2.2/24");
-        Process peer([&](const Channel &parent) {
-            pair.b.enter();
+    // Starts a peer on the far host, which sends its address and awaits a cue. Enters the near one.
+    Process start_peer() const
+    {
+        a.enter();
+        return Process([this](const Channel &parent) {
+            b.enter();
             const Worker worker;
             parent.send(worker.address());
             parent.receive();
         });
-        pair.a.enter();
+    }
+};
+
+TEST_F(Interfaces, OneThatSilentlyDropsCostsASecondOnce)
+{
+    in_own_network([] {
+        const PairWithBlackHole pair;
+        Process peer = pair.start_peer();
         const LogCapture log;
         const Worker worker;
         const Bytes address = peer.receive();
@@ -214,17 +221,9 @@ TEST_F(Interfaces, OneThatSilentlyDropsCostsASecondOnce)
 TEST_F(Interfaces, OneThatSilentlyDropsGetsARivalInFailoverModeThoughTheWorkerSleeps)
 {
     in_own_network([] {
-        const Pair pair;
-        add_black_hole(pair, "hole", "198.51.100");
-        pair.plug_both("eth0", "192.0.2.1/24", "192.0.2.2/24");
+        const PairWithBlackHole pair;
         setenv("UCX_KEEPALIVE_INTERVAL", "1m", 1);
-        Process peer([&](const Channel &parent) {
-            pair.b.enter();
-            const Worker worker;
-            parent.send(worker.address());
-            parent.receive();
-        });
-        pair.a.enter();
+        Process peer = pair.start_peer();
         endpoints_fail_over = true;
         const Worker worker(make_context(context_params(all_features)));
         ucp_ep_h ep = worker.connect(peer.receive());
@@ -242,19 +241,11 @@ TEST_F(Interfaces, OneThatSilentlyDropsGetsARivalInFailoverModeThoughTheWorkerSl
 TEST_F(Interfaces, OneThatWasSilentForAWhileGetsASecondChance)
 {
     in_own_network([] {
-        const Pair pair;
-        add_black_hole(pair, "hole", "198.51.100");
-        pair.plug_both("eth0", "192.0.2.1/24", "192.0.2.2/24");
+        const PairWithBlackHole pair;
         pair.rack.ip("link set b-eth0 nomaster");
         pair.b.ip("link set eth0 address 02:00:00:00:00:03");
         pair.a.ip("neighbour add 192.0.2.2 lladdr 02:00:00:00:00:03 nud reachable dev eth0");
-        Process peer([&](const Channel &parent) {
-            pair.b.enter();
-            const Worker worker;
-            parent.send(worker.address());
-            receive_pattern(worker, 8, 1);
-        });
-        pair.a.enter();
+        Process peer = pair.start_peer();
         setenv("UCX_KEEPALIVE_INTERVAL", "1s", 1);
         setenv("UCX_TCP_KEEPCNT", "1", 1);
         const Worker worker(make_context(context_params(all_features)));
@@ -266,6 +257,7 @@ TEST_F(Interfaces, OneThatWasSilentForAWhileGetsASecondChance)
         pair.rack.ip("link set b-eth0 master switch");
         sleep_until(worker, [&] { return send.done(); });
         EXPECT_EQ(send.status(), UCS_OK);
+        peer.send();
         peer.join();
     });
 }

@@ -206,6 +206,16 @@ TEST_F(BusyPeer, ThatWasTurnedAwayReconnectsUnnoticed)
             ucp_ep_h by_listener = worker.connect(client_params(door, failures));
             parent.send();
             parent.receive_asleep();
+            // Nothing answers these second calls yet, and they go on while it makes no call.
+            double longest = 0;
+            for (int round = 0; round < 10; round++, usleep(5000)) {
+                const double start = seconds_now();
+                ucp_worker_progress(worker);
+                longest = std::max(longest, seconds_now() - start);
+            }
+            require(longest < 0.45 || is_under_checker(), "progress does not wait for them");
+            parent.send();
+            parent.receive_asleep();
             send_pattern(by_address, MiB, 1);
             send_pattern(by_listener, MiB, 2);
             require(failures.count == 0 && log.text().empty(), "nothing shows");
@@ -220,6 +230,11 @@ TEST_F(BusyPeer, ThatWasTurnedAwayReconnectsUnnoticed)
         pair.rack.ip("link set b-eth0 master switch");
         sleep_until(target.worker, [&] { return open_descriptors().size() == descriptors + 2; });
         const auto strangers = {flood(target.doors[1]), flood(door)};
+        pair.rack.ip("link set b-eth0 nomaster");
+        peer.send();
+        peer.receive();
+        pair.rack.ip("link set b-eth0 master switch");
+        sleep_until(target.worker, [&] { return target.server->requests.size() == 1; });
         peer.send();
         receive_pattern(target.worker, MiB, 1);
         receive_pattern(target.worker, MiB, 2);

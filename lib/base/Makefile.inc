@@ -9,6 +9,8 @@ ucs_sources += \
 	lib/base/index.h \
 	lib/base/lock.c \
 	lib/base/lock.h \
+	lib/base/maps.c \
+	lib/base/maps.h \
 	lib/base/pool.c \
 	lib/base/pool.h \
 	lib/base/segment.c \

@@ -1,7 +1,11 @@
 #include "base/clock.h"
 
+#include "base/log.h"
+
+#include <errno.h>
 #include <sys/random.h>
 #include <time.h>
+#include <unistd.h>
 
 static wf_time_t read_clock(clockid_t clock)
 {
@@ -25,4 +29,14 @@ uint64_t wf_random(void)
     uint64_t value = wf_now();
     (void)!getrandom(&value, sizeof value, 0);
     return value;
+}
+
+bool wf_secret(uint64_t *value)
+{
+    if (TEMP_FAILURE_RETRY(getrandom(value, sizeof *value, 0)) == sizeof *value)
+        return true;
+    int error = errno;
+    wf_error("cannot make a secret: getrandom: %m; allow that call in the seccomp profile");
+    errno = error;
+    return false;
 }

@@ -2,6 +2,7 @@
 #ifndef WF_BASE_CLOCK_H
 #define WF_BASE_CLOCK_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef uint64_t wf_time_t; /* nanoseconds, monotonic */
@@ -21,7 +22,10 @@ static inline wf_time_t wf_sooner(wf_time_t one, wf_time_t other)
     return !one || (other && other < one) ? other : one;
 }
 
-/* Fit for secrets. */
+/* For values that only have to differ. It cannot fail, and so may be guessable. */
 uint64_t wf_random(void);
+
+/* For values that admit a peer. False, with a log line and errno, if the kernel gives none. */
+bool wf_secret(uint64_t *value);
 
 #endif

@@ -62,3 +62,13 @@ void wf_index_remove(wf_index_t *index, wf_keyed_t *entry)
     }
     wf_list_remove(&entry->same);
 }
+
+size_t wf_index_count_if(const wf_index_t *index, bool (*test)(wf_keyed_t *entry))
+{
+    size_t count = 0;
+    for (size_t bucket = 0; bucket <= index->bucket_mask; bucket++) {
+        for (wf_keyed_t *entry = index->buckets[bucket]; entry; entry = entry->chain)
+            count += test(entry);
+    }
+    return count;
+}

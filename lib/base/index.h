@@ -22,6 +22,9 @@ void wf_index_cleanup(wf_index_t *index);
 void wf_index_add(wf_index_t *index, wf_keyed_t *entry, uint64_t key);
 void wf_index_remove(wf_index_t *index, wf_keyed_t *entry);
 
+/* Visits the oldest entry of each key, and counts those for which `test` holds. */
+size_t wf_index_count_if(const wf_index_t *index, bool (*test)(wf_keyed_t *entry));
+
 /* Where the pointer to the oldest entry with `key` is, or would be. */
 static inline wf_keyed_t **wf_index_slot(const wf_index_t *index, uint64_t key)
 {

@@ -14,9 +14,11 @@ typedef struct {
     pthread_mutex_t dispatching; /* held around callbacks, and around changes to `events` */
     unsigned watches;
     bool running;
+    bool has_ended; /* by exit(), after which other threads may still withdraw their watches */
     pthread_t thread;
     int stop_fd;
     wf_events_t events;
+    wf_list_t finishers; /* changes under both locks */
 } service_t;
 
 #define IDLE                                                                             \
@@ -26,6 +28,16 @@ typedef struct {
 
 static service_t services[WF_SERVICE_KINDS] = {IDLE, IDLE};
 static unsigned generation = 1;
+
+static bool finish_some(service_t *service)
+{
+    bool all_done = true;
+    pthread_mutex_lock(&service->dispatching);
+    wf_list_for_each (watch, &service->finishers, wf_service_watch_t, node)
+        all_done &= watch->finish(watch);
+    pthread_mutex_unlock(&service->dispatching);
+    return all_done;
+}
 
 static void *serve(void *argument)
 {
@@ -37,12 +49,38 @@ static void *serve(void *argument)
         wf_events_dispatch(&service->events);
         pthread_mutex_unlock(&service->dispatching);
     }
+    /* Only exit() stops a thread that still has watches. */
+    while (!finish_some(service))
+        poll(NULL, 0, 1);
     return NULL;
+}
+
+/*
+ * The thread does the work, and this one waits with a limit: exit() may come from a signal handler,
+ * which has interrupted the holder of any lock.
+ */
+__attribute__((destructor)) static void finish_at_exit(void)
+{
+    service_t *service = &services[WF_SERVICE_GENERAL];
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += (time_t)(WF_SERVICE_LINGER / WF_SECOND);
+    if (pthread_mutex_timedlock(&service->lifecycle, &deadline))
+        return;
+    if (service->running && !wf_list_is_empty(&service->finishers)) {
+        eventfd_write(service->stop_fd, 1);
+        service->has_ended = !pthread_timedjoin_np(service->thread, NULL, &deadline);
+        if (!service->has_ended)
+            wf_warn("a peer did not take what was sent within %d s of this process's "
+                    "end, and may lose it; end only once peers have received it",
+                    (int)(WF_SERVICE_LINGER / WF_SECOND));
+    }
+    pthread_mutex_unlock(&service->lifecycle);
 }
 
 static void close_descriptors(service_t *service)
 {
-    service->running = false;
+    service->running = service->has_ended = false;
     close(service->stop_fd);
     wf_events_cleanup(&service->events);
 }
@@ -78,6 +116,7 @@ static ucs_status_t start(service_t *service, wf_service_kind_t kind)
     ucs_status_t status = wf_events_init(&service->events);
     if (status != UCS_OK)
         return status;
+    wf_list_init(&service->finishers);
     service->stop_fd = eventfd(0, EFD_CLOEXEC);
     if (service->stop_fd < 0 || (errno = create_thread(service))) {
         wf_error("cannot start a service thread: %m; see `ulimit -n` and `ulimit -u`");
@@ -94,7 +133,8 @@ static void stop_if_idle(service_t *service)
     if (!service->running || service->watches)
         return;
     eventfd_write(service->stop_fd, 1);
-    pthread_join(service->thread, NULL);
+    if (!service->has_ended)
+        pthread_join(service->thread, NULL);
     close_descriptors(service);
 }
 
@@ -105,7 +145,9 @@ ucs_status_t wf_service_add(wf_service_watch_t *watch, wf_service_kind_t kind)
     ucs_status_t status = service->running ? UCS_OK : start(service, kind);
     if (status == UCS_OK) {
         pthread_mutex_lock(&service->dispatching);
-        status = wf_events_watch(&service->events, &watch->watch, EPOLLIN);
+        status = wf_events_watch(&service->events, &watch->watch, watch->wanted ?: EPOLLIN);
+        if (status == UCS_OK && watch->finish)
+            wf_list_append(&service->finishers, &watch->node);
         pthread_mutex_unlock(&service->dispatching);
     }
     if (status == UCS_OK) {
@@ -125,6 +167,8 @@ static void withdraw(wf_service_watch_t *watch, bool closing)
     if (watch->generation == generation) {
         pthread_mutex_lock(&service->dispatching);
         wf_events_watch(&service->events, &watch->watch, 0);
+        if (watch->finish)
+            wf_list_remove(&watch->node);
         pthread_mutex_unlock(&service->dispatching);
         service->watches--;
     }

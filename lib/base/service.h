@@ -5,7 +5,12 @@
 #ifndef WF_BASE_SERVICE_H
 #define WF_BASE_SERVICE_H
 
+#include "base/clock.h"
 #include "base/events.h"
+#include "base/list.h"
+
+/* How long exit() waits for the watches that have work to finish. */
+#define WF_SERVICE_LINGER (3 * WF_SECOND)
 
 /*
  * Each kind has its thread. They cannot share one: free() may sit in munmap(), with malloc's lock,
@@ -17,9 +22,13 @@ typedef enum {
     WF_SERVICE_KINDS,
 } wf_service_kind_t;
 
-/* Starts zeroed but for watch.fd and watch.on_ready, which is called while the fd is readable. */
-typedef struct {
+/* Starts zeroed but for watch.fd, watch.on_ready, and the two that are optional. */
+typedef struct wf_service_watch {
     wf_watch_t watch;
+    uint32_t wanted; /* optional: epoll's events, in place of EPOLLIN */
+    /* Optional, for the general thread: as the process exits, it runs until it returns true. */
+    bool (*finish)(struct wf_service_watch *watch);
+    wf_list_t node;
     wf_service_kind_t kind;
     unsigned generation; /* of the process that added it; 0 while it is not watched */
 } wf_service_watch_t;

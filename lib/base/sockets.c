@@ -1,6 +1,7 @@
 #include "base/sockets.h"
 
 #include "base/log.h"
+#include "base/maps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #ifndef TCP_RTO_MAX_MS
@@ -53,8 +56,44 @@ static void disconnect(int fd)
     }
 }
 
+typedef struct {
+    struct stat *files;
+    size_t count;
+} devices_t;
+
+/* Blank memory takes its place, as the device's driver still has the address. */
+static bool blank_if_of_device(const wf_map_t *map, const void *context)
+{
+    const devices_t *devices = context;
+    for (size_t i = 0; i < devices->count; i++) {
+        if (map->device == devices->files[i].st_dev && map->inode == devices->files[i].st_ino)
+            (void)!mmap(wf_pointer(map->start), map->end - map->start, PROT_READ | PROT_WRITE,
+                        MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+    return true;
+}
+
+/* Most drivers let a child inherit their doorbell pages, and each holds the device open. */
+static void unmap_devices(void)
+{
+    devices_t devices = {0};
+    for (int fd = 0; fd < tracked_below; fd++) {
+        struct stat *more = kinds[fd] != WF_SOCKET_DEVICE
+                                ? NULL
+                                : reallocarray(devices.files, devices.count + 1, sizeof *more);
+        if (more) {
+            devices.files = more;
+            devices.count += !fstat(fd, &more[devices.count]);
+        }
+    }
+    if (devices.count)
+        wf_maps_walk(blank_if_of_device, &devices);
+    free(devices.files);
+}
+
 static void after_fork_in_child(void)
 {
+    unmap_devices();
     for (int fd = 0; fd < tracked_below; fd++) {
         if (kinds[fd] != WF_SOCKET_NONE)
             disconnect(fd);
@@ -116,6 +155,7 @@ __attribute__((destructor)) static void linger_at_exit(void)
         poll(NULL, 0, 1);
         for (size_t i = count; i-- > 0;) {
             if (wf_socket_may_close(sockets[i].fd, sockets[i].loopback)) {
+                shutdown(sockets[i].fd, SHUT_WR);
                 close(sockets[i].fd);
                 sockets[i] = sockets[--count];
             }
@@ -126,6 +166,11 @@ __attribute__((destructor)) static void linger_at_exit(void)
         close(sockets[i].fd);
     }
     free(sockets);
+    /* Unread input makes the kernel send a reset. After this the peer knows that it cut nothing. */
+    for (int fd = 0; fd < below; fd++) {
+        if (kinds[fd] >= WF_SOCKET_TCP)
+            shutdown(fd, SHUT_WR);
+    }
 }
 
 void wf_socket_abandon(int fd, bool warns)

@@ -1,4 +1,4 @@
-/* Sockets by which peers know that this process lives, and it that they do. */
+/* Sockets and devices by which peers know that this process lives, and it that they do. */
 #ifndef WF_BASE_SOCKETS_H
 #define WF_BASE_SOCKETS_H
 
@@ -11,7 +11,8 @@
 typedef enum {
     WF_SOCKET_NONE,
     WF_SOCKET_PLAIN,
-    WF_SOCKET_TCP, /* these two carry messages, so exit() waits for their output */
+    WF_SOCKET_DEVICE, /* an HCA, whose queue pairs live while it is open or mapped anywhere */
+    WF_SOCKET_TCP,    /* these two carry messages, so exit() waits for their output */
     WF_SOCKET_TCP_LOOPBACK,
 } wf_socket_kind_t;
 

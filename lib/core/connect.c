@@ -31,8 +31,8 @@ static wf_route_t route_in_use(const wf_ep_t *ep, const wf_routes_t *routes)
 
 void wf_ep_plan(wf_ep_t *ep, const wf_routes_t *routes)
 {
-    wf_way_t way = wf_routes_way(ep->worker, ep->rails ? routes : NULL, route_in_use(ep, routes),
-                                 ep->same_host, ep->failover);
+    wf_way_t way =
+        wf_routes_way(ep->worker, routes, route_in_use(ep, routes), ep->same_host, ep->failover);
     ep->worker->engine->ep_routed(ep, &way);
     wf_ep_update_gate(ep);
 }
@@ -43,11 +43,10 @@ void wf_ep_set_routes(wf_ep_t *ep, wf_routes_t *routes)
         ep->lane = &ep->worker->lanes[routes->routes[0].lane];
         ep->peer_lane = routes->routes[0].peer_lane;
     }
-    wf_rails_prepare(ep, routes);
     if (ep->lane)
         wf_ep_plan(ep, routes);
     if (ep->link)
-        wf_routes_free(routes);
+        wf_rails_take_routes(ep, routes);
     else
         ep->routes = routes;
 }
@@ -63,7 +62,7 @@ static wf_lane_t *lane_of(wf_worker_t *worker, const wf_link_t *link)
 void wf_ep_attach(wf_ep_t *ep, wf_link_t *link)
 {
     ep->link = link;
-    ep->retry = false;
+    ep->retry = ep->was_reset = false;
     link->user = ep;
     ep->lane = lane_of(ep->worker, link);
     wf_ep_plan(ep, ep->routes);
@@ -114,6 +113,7 @@ static bool try_route(wf_ep_t *ep, const wf_route_t *route)
     if (iface->device->transport->reach(iface->device, &worker->owner.identity, &entry.remote,
                                         &(double){0}) ||
         iface->device->transport->connect(iface, &entry.remote, &hello, &link) != UCS_OK) {
+        ep->was_reset = errno == ECONNREFUSED || errno == ECONNRESET;
         wf_routes_advance(ep->routes, strerror(errno), false);
         return false;
     }
@@ -170,7 +170,7 @@ unsigned wf_ep_progress_connection(wf_ep_t *ep)
     if (wf_ep_is_ready(ep)) {
         if (ep->contact && ep->contact->socket.fd >= 0)
             wf_ep_conclude_contact(ep);
-        wf_routes_free(ep->routes);
+        wf_rails_take_routes(ep, ep->routes);
         ep->routes = NULL;
     }
     return 0;
@@ -181,6 +181,7 @@ void wf_ep_on_closed(wf_link_t *link, ucs_status_t status, const char *why)
     wf_ep_t *ep = link->user;
     if (link != ep->link)
         return;
+    ep->was_reset = link->was_reset;
     bool timed_out = status == UCS_ERR_TIMED_OUT && !link->ready;
     if ((status == UCS_ERR_UNREACHABLE || timed_out) && ep->routes &&
         ep->routes->current < ep->routes->count) {
@@ -268,6 +269,7 @@ ucs_status_t wf_ep_on_accept(wf_link_t *link, const wf_hello_t *hello)
             return UCS_ERR_NO_MEMORY;
     }
     ep->same_host = hello->flags & HELLO_SAME_HOST;
+    ep->was_called = true;
     ep->peer_lane = (uint16_t)(hello->flags >> HELLO_LANE_SHIFT);
     wf_ep_attach(ep, link);
     return UCS_OK;

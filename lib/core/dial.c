@@ -90,12 +90,11 @@ static bool dial_again_if_late(wf_contact_t *contact)
     if (!wf_was_turned_away(contact->socket.fd))
         return false;
     wf_contact_hang_up(contact, &worker->owner.events);
-    if (dial_tcp(worker, contact)) {
-        wf_await_second_connection(contact->socket.fd);
+    contact->herald.was_late = true;
+    if (dial_tcp(worker, contact))
         contact->socket.on_ready(&contact->socket, 0);
-    } else {
+    else
         fall_back(contact->ep);
-    }
     return true;
 }
 
@@ -117,8 +116,7 @@ static void introduce(wf_watch_t *watch, uint32_t ready)
     contact->introduction.address_length = contact->address->length;
     struct iovec iov[] = {{&contact->introduction, sizeof contact->introduction},
                           {contact->address, contact->address->length}};
-    /* These are a socket's first bytes, so it has room for them. */
-    if (sendmsg(watch->fd, &(struct msghdr){.msg_iov = iov, .msg_iovlen = 2}, MSG_NOSIGNAL) >= 0) {
+    if (wf_herald_speak(&contact->herald, watch->fd, iov, WF_COUNT(iov))) {
         watch->on_ready = await_verdict;
         wf_events_watch(&worker->owner.events, watch, EPOLLIN);
     } else if (errno != EAGAIN && !dial_again_if_late(contact)) {
@@ -215,10 +213,12 @@ static ucs_status_t dial(wf_worker_t *worker, const ucp_ep_params_t *params, wf_
          !copy_address(&contact->source, &params->local_sockaddr)))
         return UCS_ERR_INVALID_PARAM;
 
+    if (!wf_secret(&contact->introduction.token))
+        return UCS_ERR_IO_ERROR;
+
     bool sends_id = (params->field_mask & UCP_EP_PARAM_FIELD_FLAGS) &&
                     (params->flags & UCP_EP_PARAMS_FLAGS_SEND_CLIENT_ID);
     contact->is_client = true;
-    contact->introduction.token = wf_random();
     contact->introduction.client_id = sends_id ? worker->client_id : 0;
     memcpy(contact->introduction.magic, WF_INTRODUCTION_MAGIC, sizeof WF_INTRODUCTION_MAGIC);
     if (try_next_carrier(worker, contact))

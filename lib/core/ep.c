@@ -71,9 +71,11 @@ void wf_ep_close_link(wf_ep_t *ep)
     close_one_link(&ep->link);
     close_one_link(&ep->stale_link);
     wf_ep_update_gate(ep);
-    if ((ep->rails || ep->parent) && ep->status != UCS_OK)
-        wf_rails_close(ep);
-    if (ep->contact && ep->status != UCS_OK)
+    if (ep->status == UCS_OK)
+        return;
+    wf_rail_leave_parent(ep);
+    wf_rails_close(ep);
+    if (ep->contact)
         wf_contact_hang_up(ep->contact, &ep->worker->owner.events);
 }
 
@@ -124,12 +126,21 @@ void wf_ep_fail(wf_ep_t *ep, ucs_status_t status, const char *why)
     wf_ep_schedule(ep);
 }
 
+/* Whether sends that had completed at the peer may never come. */
+static bool is_cut_short(const wf_ep_t *ep)
+{
+    if (!ep->link || ep->failover || ep->peer_released)
+        return false;
+    return ep->status == UCS_ERR_CONNECTION_RESET ? ep->was_reset
+                                                  : ep->status == UCS_ERR_ENDPOINT_TIMEOUT;
+}
+
 /* A peer that leaves with nothing outstanding is no error, and a handler is there to hear of one.
  */
 static void log_failure(const wf_ep_t *ep)
 {
-    bool harmless =
-        !wf_ep_has_requests(ep) && (ep->status == UCS_ERR_CONNECTION_RESET || !ep->held);
+    bool harmless = !wf_ep_has_requests(ep) && !is_cut_short(ep) &&
+                    (ep->status == UCS_ERR_CONNECTION_RESET || !ep->held);
     bool handled = (ep->reports_errors && ep->error_handler) || ep->role != WF_EP_MAIN;
     if (ep->failure)
         wf_log(harmless || handled ? UCS_LOG_LEVEL_DIAG : UCS_LOG_LEVEL_ERROR,
@@ -157,7 +168,8 @@ static unsigned handle_failure(wf_ep_t *ep)
     ep->failure_known = true;
     if (news)
         log_failure(ep);
-    ep->lost_work |= wf_ep_has_requests(ep) || wf_ep_awaits_ticket(ep);
+    ep->lost_work |=
+        wf_ep_has_requests(ep) || wf_ep_awaits_ticket(ep) || (ep->was_reset && is_cut_short(ep));
     wf_ep_close_link(ep);
     count += wf_ep_purge(ep, true);
     ep->worker->engine->ep_failed(ep);

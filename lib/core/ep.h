@@ -40,6 +40,8 @@ struct ucp_ep {
     bool retry : 1;                  /* the link failed to connect */
     bool resumes : 1;                /* a carrier, of a journal that has met its peer */
     bool retired : 1;                /* it is being freed, and its counts are its worker's */
+    bool was_called : 1;             /* the peer made the link */
+    bool was_reset : 1;              /* the last link that it had or tried: see wf_link_t */
     unsigned role : 2;               /* wf_ep_role_t */
     uint16_t peer_lane;              /* at the far end of the link */
     wf_tally_t sent_short, received; /* proto/traffic.h has the rest */

@@ -30,7 +30,8 @@ static void take_routes(wf_ep_t *ep, wf_routes_t *routes)
     failover->routes = routes;
     if (routes->count)
         failover->main = routes->routes[0];
-    wf_rails_prepare(ep, routes);
+    if (wf_routes_have_rails(routes, true))
+        wf_rails_take_routes(ep, wf_routes_copy(routes));
 }
 
 void wf_failover_start(wf_ep_t *ep, const wf_lane_t *lane, wf_routes_t *routes)
@@ -159,10 +160,10 @@ static void note_loss(wf_ep_t *ep, const wf_ep_t *carrier)
     failover->next_start = wf_now_coarse();
     wf_journal_switch(journal, NULL);
 
-    /* Only the peer's kernel resets a socket. An HCA's link is reset also when its far port fails.
-     */
-    bool is_final = carrier->status == UCS_ERR_CONNECTION_RESET &&
-                    carrier->lane->device->transport->id == WF_TL_TCP && !find_carrier(ep, carrier);
+    /* The peer's death ends a socket, but so may a firewall. Calling again tells which it was. */
+    bool was_ended = carrier->status == UCS_ERR_CONNECTION_RESET &&
+                     carrier->lane->device->transport->id == WF_TL_TCP;
+    bool is_final = was_ended && !failover->routes && !find_carrier(ep, carrier);
     if (is_final || failover->losses > 2 * WF_MAX_ROUTES)
         wf_ep_fail(ep, carrier->status, carrier->failure);
     else
@@ -170,13 +171,16 @@ static void note_loss(wf_ep_t *ep, const wf_ep_t *carrier)
                 ep->peer_name, carrier->lane->device->name,
                 carrier->failure ? carrier->failure : ucs_status_string(carrier->status));
 
-    /* The next search ends with the route that has just failed. */
+    /* The next search ends with the route that has just failed, or else starts with it. */
     unsigned count = route_count(failover);
+    failover->redials = false;
     for (unsigned i = count; i-- > 0;) {
         const wf_route_t *route = &failover->routes->routes[i];
         if (ep->worker->lanes + route->lane == carrier->lane &&
-            route->peer_lane == carrier->peer_lane)
-            failover->first = (i + 1) % count;
+            route->peer_lane == carrier->peer_lane) {
+            failover->first = (i + !was_ended) % count;
+            failover->redials = was_ended;
+        }
     }
     drop_candidates(failover, 0);
     failover->started = 0;
@@ -189,6 +193,10 @@ void wf_failover_lose(wf_ep_t *ep, const wf_ep_t *carrier)
         if (failover->candidates[i] != carrier)
             continue;
         failover->candidates[i] = NULL;
+        /* A worker listens for as long as it lives. */
+        if (i == 0 && failover->redials && carrier->was_reset && !failover->journal.carrier &&
+            !find_carrier(ep, carrier))
+            wf_ep_fail(ep, UCS_ERR_CONNECTION_RESET, "it has gone");
         if (!failover->journal.received && carrier->failure)
             wf_routes_note_failure(failover->routes, route_of(failover, i), carrier->failure);
     }

@@ -15,6 +15,7 @@ typedef struct wf_failover {
 
     /* A search for a carrier starts the routes one after another, and lets them race. */
     unsigned first, started;
+    bool redials; /* the first is the route whose socket the far side has just ended */
     wf_time_t next_start;
     wf_ep_t *candidates[WF_MAX_ROUTES]; /* in the order of the search */
 

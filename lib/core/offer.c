@@ -23,18 +23,13 @@ typedef struct {
     double cost;
 } located_t;
 
-static bool is_hca(const wf_device_t *device)
-{
-    return device->transport->id & (WF_TL_RC | WF_TL_UD);
-}
-
 const wf_place_t *wf_device_place(const wf_context_t *context, const wf_device_t *device)
 {
     if (device->transport->device_kind != WF_DEVICE_NET || !device->name[0])
         return NULL;
     char name[sizeof device->name];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(device->name, ":"), device->name);
-    return wf_topo_device(context->topo, is_hca(device) ? "infiniband" : "net", name);
+    return wf_topo_device(context->topo, wf_device_is_hca(device) ? "infiniband" : "net", name);
 }
 
 static located_t locate(wf_lane_t *lane, wf_path_t path)
@@ -138,7 +133,7 @@ static void choose_rails(const located_t *lanes, size_t count, bool for_gpu, boo
             continue;
         wf_rail_candidate_t *candidate = &candidates[found++];
         *candidate = (wf_rail_candidate_t){lane->lane, lane->path, lane->lane->offer.rate, 0};
-        if (!is_hca(best) && candidate->path.hop_count < WF_PATH_HOPS)
+        if (!wf_device_is_hca(best) && candidate->path.hop_count < WF_PATH_HOPS)
             candidate->path.hops[candidate->path.hop_count++] = THREAD;
     }
     wf_rail_set_choose(candidates, found, WF_MAX_RAILS);
@@ -171,9 +166,9 @@ static ucs_status_t locate_lanes(wf_worker_t *worker, wf_lane_t *own, const wf_p
         size_t count = (size_t)(next - lanes);
         qsort(lanes, count, sizeof *lanes, compare);
         size_t equals = count_equals(lanes, next);
-        if (is_hca(device) && equals > 1 && turn == SIZE_MAX)
+        if (wf_device_is_hca(device) && equals > 1 && turn == SIZE_MAX)
             turn = take_turn(worker, lanes, equals, wf_place_position(memory));
-        rank(lanes, count, is_hca(device) && turn != SIZE_MAX ? turn : 0);
+        rank(lanes, count, wf_device_is_hca(device) && turn != SIZE_MAX ? turn : 0);
         choose_rails(lanes, count, gpu, ppn == WF_SIZE_AUTO || ppn <= 1);
     }
     free(all);

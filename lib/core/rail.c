@@ -30,10 +30,13 @@ static void free_rails(wf_rails_t *rails)
     free(rails);
 }
 
-void wf_rails_prepare(wf_ep_t *ep, const wf_routes_t *routes)
+void wf_rails_take_routes(wf_ep_t *ep, wf_routes_t *routes)
 {
-    if (wf_routes_have_rails(routes, ep->failover) && ep->status == UCS_OK && wf_rails_of(ep))
-        ep->rails->routes = wf_routes_copy(routes);
+    if (routes && wf_routes_have_rails(routes, ep->failover) && ep->status == UCS_OK &&
+        wf_rails_of(ep))
+        ep->rails->routes = routes;
+    else
+        wf_routes_free(routes);
 }
 
 static bool is_main_link(const wf_ep_t *ep, unsigned index)
@@ -99,20 +102,31 @@ bool wf_rail_adopt(wf_ep_t *ep, wf_ep_t *rail)
 void wf_rails_close(wf_ep_t *ep)
 {
     wf_rails_t *rails = ep->rails;
-    if (ep->parent && ep->role == WF_EP_CARRIER)
-        wf_failover_lose(ep->parent, ep);
-    else if (ep->parent)
-        wf_rails_note_loss(ep->parent);
+    if (!rails)
+        return;
     for (size_t i = 0; i < WF_COUNT(rails->eps); i++) {
-        if (ep->parent && ep->parent->rails->eps[i] == ep)
-            ep->parent->rails->eps[i] = NULL;
-        if (rails && rails->eps[i]) {
-            wf_ep_fail(rails->eps[i], UCS_ERR_CANCELED, NULL);
-            wf_ep_close_link(rails->eps[i]);
+        wf_ep_t *rail = rails->eps[i];
+        if (rail) {
+            wf_ep_fail(rail, UCS_ERR_CANCELED, NULL);
+            wf_ep_close_link(rail);
         }
     }
-    if (rails)
-        free_rails(rails);
+    free_rails(rails);
     ep->rails = NULL;
-    ep->parent = NULL;
+}
+
+void wf_rail_leave_parent(wf_ep_t *rail)
+{
+    wf_ep_t *parent = rail->parent;
+    if (!parent)
+        return;
+    if (rail->role == WF_EP_CARRIER)
+        wf_failover_lose(parent, rail);
+    else
+        wf_rails_note_loss(parent);
+    for (size_t i = 0; i < WF_COUNT(parent->rails->eps); i++) {
+        if (parent->rails->eps[i] == rail)
+            parent->rails->eps[i] = NULL;
+    }
+    rail->parent = NULL;
 }

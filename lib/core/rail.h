@@ -21,8 +21,11 @@ wf_rails_t *wf_rails_of(wf_ep_t *ep);
 
 void wf_rails_note_loss(wf_ep_t *ep);
 
-/* Keeps what opening rails later takes. If memory is short there are none. */
-void wf_rails_prepare(wf_ep_t *ep, const wf_routes_t *routes);
+/*
+ * Takes routes that the endpoint is done with, which may be NULL, and keeps them if they have rails
+ * to open later. If memory is short there are none.
+ */
+void wf_rails_take_routes(wf_ep_t *ep, wf_routes_t *routes);
 
 /* Starts to connect those of the first `count` rails that are missing. */
 void wf_rails_open(wf_ep_t *ep, unsigned count);
@@ -36,7 +39,8 @@ bool wf_rail_attach(wf_ep_t *ep, wf_ep_t *rail);
 /* The same where a peer has sent a part on `rail`. False if it cannot be one of `ep`'s. */
 bool wf_rail_adopt(wf_ep_t *ep, wf_ep_t *rail);
 
-/* For an endpoint that has failed or is going: ends its rails, and leaves its parent. */
+/* These two are for an endpoint that has failed or is going. */
 void wf_rails_close(wf_ep_t *ep);
+void wf_rail_leave_parent(wf_ep_t *rail);
 
 #endif

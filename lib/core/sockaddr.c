@@ -24,7 +24,7 @@ socklen_t wf_sockaddr_check(const ucs_sock_addr_t *address)
 bool wf_sockaddr_has_rdma(const wf_worker_t *worker)
 {
     for (unsigned i = 0; i < worker->lane_count; i++) {
-        if (worker->lanes[i].device->transport->id & (WF_TL_RC | WF_TL_UD))
+        if (wf_device_is_hca(worker->lanes[i].device))
             return true;
     }
     errno = ENODEV;
@@ -69,6 +69,7 @@ void wf_contact_hang_up(wf_contact_t *contact, wf_events_t *events)
         contact->cm = NULL;
         contact->socket.fd = -1;
     }
+    wf_herald_dismiss(&contact->herald);
     wf_events_close(events, &contact->socket);
 }
 

@@ -9,6 +9,7 @@
 
 #include "core/ep.h"
 #include "transport/acceptor.h"
+#include "transport/herald.h"
 #include "verbs/cm.h"
 
 typedef struct {
@@ -33,6 +34,7 @@ typedef struct ucp_conn_request {
     wf_list_t node;        /* in the listener's list, until the user has it */
     struct ucp_listener *listener;
     wf_caller_t caller;
+    wf_herald_t herald;
     wf_ep_t *ep;
     bool is_client;
     struct sockaddr_storage local, remote;

@@ -60,7 +60,7 @@ static void wake(wf_link_t *link)
     wf_worker_stir(wf_worker_of(link));
 }
 
-static void init_owner(wf_worker_t *worker)
+static void init_owner(wf_worker_t *worker, uint64_t secret)
 {
     wf_owner_t *owner = &worker->owner;
     memcpy(owner->upcalls.on_message, worker->engine->on_message, sizeof owner->upcalls.on_message);
@@ -72,7 +72,7 @@ static void init_owner(wf_worker_t *worker)
     owner->upcalls.on_closed = wf_ep_on_closed;
     owner->upcalls.wake = wake;
     owner->identity = (wf_identity_t){.uid = wf_random(),
-                                      .secret = wf_random(),
+                                      .secret = secret,
                                       .host = worker->context->host,
                                       .user = geteuid(),
                                       .sleeps = !!(worker->context->features & UCP_FEATURE_WAKEUP)};
@@ -85,6 +85,9 @@ static void init_owner(wf_worker_t *worker)
 ucs_status_t wf_worker_create(wf_context_t *context, const ucp_worker_params_t *params,
                               const wf_engine_t *engine, wf_worker_t **result)
 {
+    uint64_t secret;
+    if (!wf_secret(&secret))
+        return UCS_ERR_IO_ERROR;
     wf_worker_t *worker =
         calloc(1, engine->worker_size + context->usable_count * sizeof(wf_lane_t));
     if (!worker)
@@ -99,7 +102,7 @@ ucs_status_t wf_worker_create(wf_context_t *context, const ucp_worker_params_t *
     worker->engine = engine;
     worker->seat = -1;
     take_params(worker, params);
-    init_owner(worker);
+    init_owner(worker, secret);
     worker->lanes = (wf_lane_t *)((char *)worker + engine->worker_size);
     for (; worker->lane_count < context->usable_count; worker->lane_count++)
         worker->lanes[worker->lane_count].device = context->usable[worker->lane_count];
@@ -117,11 +120,11 @@ ucs_status_t wf_worker_create(wf_context_t *context, const ucp_worker_params_t *
     wf_list_init(&worker->stagers);
     wf_worker_expect_events(worker);
     engine->worker_init(worker);
-    if (worker->owner.identity.sleeps && (status = wf_wakeup_init(worker, params)) != UCS_OK) {
-        wf_worker_destroy(worker);
-        return status;
-    }
-    if ((status = wf_worker_locate(worker)) != UCS_OK) {
+    if (worker->owner.identity.sleeps)
+        status = wf_wakeup_init(worker, params);
+    if (status == UCS_OK)
+        status = wf_worker_locate(worker);
+    if (status != UCS_OK) {
         wf_worker_destroy(worker);
         return status;
     }
@@ -132,8 +135,7 @@ ucs_status_t wf_worker_create(wf_context_t *context, const ucp_worker_params_t *
 /* An HCA's ENOMEM means the limit of locked memory, which does not pass. */
 static bool is_shortage(const wf_device_t *device, int error)
 {
-    return error == EMFILE || error == ENFILE ||
-           (error == ENOMEM && !(device->transport->id & (WF_TL_RC | WF_TL_UD)));
+    return error == EMFILE || error == ENFILE || (error == ENOMEM && !wf_device_is_hca(device));
 }
 
 /* Without it the worker would reach no peer ever again. */

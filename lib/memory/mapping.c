@@ -111,14 +111,16 @@ ucs_status_t wf_mapping_create(wf_mappings_t *mappings, const ucp_mem_map_params
         wf_error("ucp_mem_map: %s", mistake);
         return UCS_ERR_INVALID_PARAM;
     }
+    uint64_t secret;
+    if (!wf_secret(&secret))
+        return UCS_ERR_IO_ERROR;
     pthread_mutex_lock(&mappings->lock);
     wf_mapping_t *mapping = take_slot(mappings);
     pthread_mutex_unlock(&mappings->lock);
     if (!mapping)
         return UCS_ERR_NO_MEMORY;
 
-    uint64_t id =
-        (wf_random() | WF_MAX_MAPPINGS) / WF_MAX_MAPPINGS * WF_MAX_MAPPINGS + mapping->index;
+    uint64_t id = (secret | WF_MAX_MAPPINGS) / WF_MAX_MAPPINGS * WF_MAX_MAPPINGS + mapping->index;
     mapping->address = address;
     mapping->length = params->length;
     mapping->prot = given & UCP_MEM_MAP_PARAM_FIELD_PROT ? params->prot : ALL_PROT;

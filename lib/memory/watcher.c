@@ -5,6 +5,7 @@
 #include "memory/watcher.h"
 
 #include "base/log.h"
+#include "base/maps.h"
 #include "base/service.h"
 
 #include <errno.h>
@@ -172,32 +173,22 @@ static bool claim(pages_t pages)
     return !ioctl(events.watch.fd, UFFDIO_REGISTER, &request);
 }
 
-/* `line` is "START-END rw-p OFFSET DEVICE INODE NAME". All but private memory has a device. */
-static bool parse_mapping(const char *line, pages_t *mapping)
+typedef struct {
+    uintptr_t start, end;
+    void (*visit)(pages_t mapping);
+} walk_t;
+
+static bool visit_if_anonymous(const wf_map_t *map, const void *context)
 {
-    char *rest;
-    mapping->start = strtoull(line, &rest, 16);
-    mapping->len = strtoull(rest + 1, &rest, 16) - mapping->start;
-    const char *device = strchr(rest + strlen(" rw-p "), ' ');
-    return device && !strncmp(device, " 00:00 0 ", strlen(" 00:00 0 "));
+    const walk_t *walk = context;
+    if (!map->device && !map->inode && map->start < walk->end && map->end > walk->start)
+        walk->visit((pages_t){.start = map->start, .len = map->end - map->start});
+    return map->end < walk->end;
 }
 
-/* This is the process's own address space, for which no other root of procfs can stand in. */
 static void for_each_anonymous(uintptr_t start, uintptr_t end, void (*visit)(pages_t mapping))
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return;
-    char *line = NULL;
-    size_t size = 0;
-    pages_t mapping = {0};
-    while (mapping.start + mapping.len < end && getline(&line, &size, maps) > 0) {
-        if (parse_mapping(line, &mapping) && mapping.start < end &&
-            mapping.start + mapping.len > start)
-            visit(mapping);
-    }
-    free(line);
-    fclose(maps);
+    wf_maps_walk(visit_if_anonymous, &(walk_t){start, end, visit});
 }
 
 /*

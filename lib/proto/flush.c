@@ -80,10 +80,20 @@ WF_HANDLER(wf_on_bye)
     wf_ep_schedule(ep);
 }
 
+/*
+ * The side that was called can end the link by itself, at the caller's BYE. On TCP its own would be
+ * input at a peer that only sends, and cost that peer its output if it were killed.
+ */
+static bool owes_bye(const wf_ep_t *ep)
+{
+    return ep->link && !ep->contact &&
+           !(ep->was_called && ep->lane->device->transport->id == WF_TL_TCP);
+}
+
 /* The link may serve the peer's endpoint too, so it stays until both users have closed. */
 static void release(wf_ep_t *ep)
 {
-    if (ep->link && !ep->contact)
+    if (owes_bye(ep))
         wf_ep_send_control(ep, WF_MSG_BYE, 0, NULL, 0);
     wf_ep_release(ep);
 }

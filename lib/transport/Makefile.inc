@@ -3,6 +3,8 @@ ucp_sources += \
 	lib/transport/acceptor.c \
 	lib/transport/acceptor.h \
 	lib/transport/device.c \
+	lib/transport/herald.c \
+	lib/transport/herald.h \
 	lib/transport/ring.c \
 	lib/transport/ring.h \
 	lib/transport/self/self.c \

@@ -13,7 +13,6 @@
 enum {
     MAX_CALLERS = 64,
     CALL_AGAIN = 0x18, /* no answer of Weft's, and no greeting in text, starts with it */
-    SECOND_CONNECTION_WAIT_MS = 250,
 };
 
 void wf_caller_leave(wf_caller_t *caller)
@@ -57,11 +56,6 @@ bool wf_was_turned_away(int fd)
     recv(fd, &answer, 1, MSG_PEEK);
     errno = error;
     return answer == CALL_AGAIN;
-}
-
-void wf_await_second_connection(int fd)
-{
-    poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, SECOND_CONNECTION_WAIT_MS);
 }
 
 void wf_acceptor_take_waiting(wf_acceptor_t *acceptor)

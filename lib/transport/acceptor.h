@@ -53,7 +53,4 @@ wf_time_t wf_acceptor_due(const wf_acceptor_t *acceptor);
 /* For the connecting side, whose socket has had no other answer: whether to call again. */
 bool wf_was_turned_away(int fd);
 
-/* Waits a moment for that second connection, so that a program that is busy is not late again. */
-void wf_await_second_connection(int fd);
-
 #endif

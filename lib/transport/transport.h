@@ -258,7 +258,12 @@ struct wf_link {
     const WF_ATOMIC(uint32_t) * peer_sign;
     bool cold_buffers; /* what reserve() gives is in a distant cache: fill it in one copy */
     bool ready;        /* false until the peer has accepted, if the transport waits for that */
-    uint16_t assured;  /* optional: messages that send_assured() takes now */
+    /*
+     * Optional, as of on_closed(): the peer's kernel has answered with a reset. That refuses a link
+     * that was never ready. On any other it may have dropped messages that the peer had sent.
+     */
+    bool was_reset;
+    uint16_t assured;        /* optional: messages that send_assured() takes now */
     uint16_t assured_length; /* of their payloads, which are not empty */
 };
 
@@ -327,6 +332,11 @@ void wf_device_reject(wf_device_t *device, const char *format, ...) WF_PRINTF(2,
 static inline bool wf_device_is_usable(const wf_device_t *device)
 {
     return !device->rejected[0];
+}
+
+static inline bool wf_device_is_hca(const wf_device_t *device)
+{
+    return device->transport->id & (WF_TL_RC | WF_TL_UD);
 }
 
 static inline void wf_iface_init(wf_iface_t *iface, wf_device_t *device, wf_owner_t *owner,

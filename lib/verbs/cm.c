@@ -1,6 +1,7 @@
 #include "verbs/cm.h"
 
 #include "base/log.h"
+#include "base/sockets.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -58,8 +59,10 @@ static struct rdma_event_channel *open_channel(void)
         return NULL;
     }
     struct rdma_event_channel *channel = rdma.create_event_channel();
-    if (channel)
+    if (channel) {
         fcntl(channel->fd, F_SETFL, O_NONBLOCK);
+        wf_socket_track(channel->fd, WF_SOCKET_PLAIN);
+    }
     return channel;
 }
 
@@ -69,8 +72,10 @@ static struct rdma_cm_id *discard(struct rdma_cm_id *id, struct rdma_event_chann
     int error = errno;
     if (id)
         rdma.destroy_id(id);
-    if (channel)
+    if (channel) {
+        wf_socket_track(channel->fd, WF_SOCKET_NONE);
         rdma.destroy_event_channel(channel);
+    }
     errno = error;
     return NULL;
 }

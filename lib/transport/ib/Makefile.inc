@@ -12,6 +12,7 @@ ucp_sources += \
 	lib/transport/ib/link.c \
 	lib/transport/ib/loopback.c \
 	lib/transport/ib/memory.c \
+	lib/transport/ib/parting.c \
 	lib/transport/ib/pool.c \
 	lib/transport/ib/pool.h \
 	lib/transport/ib/port.c \

@@ -24,6 +24,7 @@ typedef enum {
     ACCEPT,
     WAIT,
     GONE, /* the sender has no such link, or has it no longer */
+    LEFT, /* the same, where that news is on its way over the link itself */
 } kind_t;
 
 typedef struct {
@@ -53,6 +54,12 @@ static ucs_status_t send_packet(wf_ib_iface_t *iface, const wf_ib_address_t *to,
 void wf_ib_handshake_deny(wf_ib_iface_t *iface, const wf_ib_address_t *to, uint64_t key)
 {
     send_packet(iface, to, &(packet_t){.kind = GONE, .key = wf_ib_far_key(key)});
+}
+
+bool wf_ib_handshake_take_leave(wf_ib_link_t *link, bool ends_link)
+{
+    packet_t packet = {.kind = ends_link ? GONE : LEFT, .key = wf_ib_far_key(link->keyed.key)};
+    return send_packet(wf_ib_iface_of(link), &link->peer, &packet) != UCS_ERR_NO_RESOURCE;
 }
 
 static void ask_to_wait(wf_ib_iface_t *iface, const packet_t *question)
@@ -90,8 +97,12 @@ ucs_status_t wf_ib_connect(wf_iface_t *base, const wf_remote_t *remote, const wf
     wf_ib_address_t peer;
     memcpy(&peer, remote->address, sizeof peer);
 
+    uint64_t key;
+    if (!wf_secret(&key))
+        return UCS_ERR_IO_ERROR;
+
     WF_IB_GUARD(iface);
-    wf_ib_link_t *link = wf_ib_link_create(iface, &peer, wf_random() | 1, hello);
+    wf_ib_link_t *link = wf_ib_link_create(iface, &peer, key | 1, hello);
     if (!link)
         return errno == ENOMEM ? UCS_ERR_NO_MEMORY : UCS_ERR_IO_ERROR;
     wf_ib_handshake_resend(link, wf_now_coarse());
@@ -212,11 +223,16 @@ bool wf_ib_handshake_receive(wf_ib_iface_t *iface, const void *bytes, size_t len
     if (length != sizeof packet)
         return false;
     memcpy(&packet, bytes, sizeof packet);
-    if (packet.magic != MAGIC ||
-        !(is_question(&packet) || packet.kind == WAIT || packet.kind == GONE) ||
+    bool is_farewell = packet.kind == GONE || packet.kind == LEFT;
+    if (packet.magic != MAGIC || !(is_question(&packet) || packet.kind == WAIT || is_farewell) ||
         wf_ib_check_address(iface->port, &packet.from))
         return false;
 
+    wf_ib_link_t *parted = is_farewell ? wf_ib_find_link(iface, packet.key) : NULL;
+    if (parted)
+        parted->parting = WF_IB_PARTED;
+    if (packet.kind == LEFT)
+        return true;
     if (by_owner) {
         wf_ib_handshake_take_kept(iface);
         handle(iface, &packet);

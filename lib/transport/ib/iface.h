@@ -30,6 +30,14 @@ typedef enum {
     WF_IB_RETIRED,  /* closed, with its last completions still to come */
 } wf_ib_state_t;
 
+/* How far a link is with the exit of a process. Changes only under the lock. */
+typedef enum {
+    WF_IB_STAYING,
+    WF_IB_PARTING,   /* its output is awaited */
+    WF_IB_DELIVERED, /* the peer has that, and is yet to be told */
+    WF_IB_PARTED,    /* it was told, or has left first */
+} wf_ib_parting_t;
+
 /* A transport's own link starts with this one. There is one for each idle peer, so it is small. */
 typedef struct {
     wf_link_t base;
@@ -39,6 +47,7 @@ typedef struct {
     bool is_timed;
     uint8_t resends;
     int8_t status;    /* of the break */
+    uint8_t parting;  /* wf_ib_parting_t */
     wf_list_t node;   /* always in one of the iface's lists */
     wf_keyed_t keyed; /* random, and the same at both ends but for the connector's low bit */
     wf_ib_address_t peer;
@@ -95,6 +104,9 @@ typedef struct {
     /* Optional: runs on each tick, the stand-in's too, after wf_ib_link_set_timed(). */
     void (*link_tick)(wf_ib_link_t *link, wf_time_t now);
     void (*link_destroy)(wf_ib_link_t *link);
+    /* At exit, in the stand-in: moves an established link towards WF_IB_DELIVERED. */
+    void (*link_part)(wf_ib_link_t *link);
+    bool ends_in_band; /* the peer learns of a link's end behind the last message */
 } wf_ib_ops_t;
 
 /* A transport's own iface starts with this one. */
@@ -192,6 +204,11 @@ void wf_ib_tick(wf_iface_t *base, wf_time_t now);
 /* Logs its failure. wf_service_close() ends it. */
 bool wf_ib_stand_in_start(wf_ib_iface_t *iface);
 
+/* ---- parting.c ---- */
+
+/* At exit, with the lock: true once the peers have all that was sent, and know of the end. */
+bool wf_ib_part(wf_ib_iface_t *iface);
+
 /* ---- wakeup.c ---- */
 
 /* Logs its failure, and leaves the rest to wf_ib_wakeup_close(). */
@@ -234,5 +251,7 @@ void wf_ib_handshake_resend(wf_ib_link_t *link, wf_time_t now);
 bool wf_ib_handshake_offer(wf_ib_link_t *link);
 /* Tells a peer, if the datagram gets there, that this iface has no link with `key`. */
 void wf_ib_handshake_deny(wf_ib_iface_t *iface, const wf_ib_address_t *to, uint64_t key);
+/* Tells the peer that it need not wait for this end at its exit. False if there is no room yet. */
+bool wf_ib_handshake_take_leave(wf_ib_link_t *link, bool ends_link);
 
 #endif

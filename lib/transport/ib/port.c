@@ -1,6 +1,8 @@
 /* Finds the ports of the machine's HCAs, and what a transfer costs on each. */
 #include "transport/ib/port.h"
 
+#include "base/sockets.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,8 +19,10 @@ static void close_hca(wf_ib_hca_t *hca)
     int error = errno;
     if (hca->pd)
         wf_verbs.dealloc_pd(hca->pd);
-    if (hca->context)
+    if (hca->context) {
+        wf_socket_track(hca->context->cmd_fd, WF_SOCKET_NONE);
         wf_verbs.close_device(hca->context);
+    }
     free(hca);
     errno = error;
 }
@@ -42,6 +46,8 @@ static wf_ib_hca_t *open_hca(struct ibv_device *device)
     if (!hca)
         return NULL;
     hca->context = wf_verbs.open_device(device);
+    if (hca->context)
+        wf_socket_track(hca->context->cmd_fd, WF_SOCKET_DEVICE);
     if (hca->context && !fcntl(hca->context->async_fd, F_SETFL, O_NONBLOCK) &&
         !(errno = wf_verbs.query_device(hca->context, &hca->limits)))
         hca->pd = wf_verbs.alloc_pd(hca->context);

@@ -166,6 +166,20 @@ void wf_ib_tick(wf_iface_t *base, wf_time_t now)
 
 /* ---- the stand-in ---- */
 
+static bool resends(const wf_ib_iface_t *iface)
+{
+    return iface->ops->link_tick && iface->links.key_count;
+}
+
+static void stand_in(wf_ib_iface_t *iface)
+{
+    iface->news += receive_all(iface, false);
+    if (resends(iface))
+        run_timers(iface, wf_now(), false);
+    else
+        wf_ib_datagrams_reap(&iface->datagrams);
+}
+
 /* Returns the time until the next visit. */
 static wf_time_t visit(wf_ib_iface_t *iface)
 {
@@ -173,17 +187,24 @@ static wf_time_t visit(wf_ib_iface_t *iface)
     if (!wf_lock_try(&iface->lock))
         return BRISK_VISITS;
 
-    bool resends = iface->ops->link_tick && iface->links.key_count;
-    if (!iface->owner_was_here) {
-        iface->news += receive_all(iface, false);
-        if (resends)
-            run_timers(iface, wf_now(), false);
-        else
-            wf_ib_datagrams_reap(&iface->datagrams);
-    }
+    wf_time_t wait = resends(iface) ? BRISK_VISITS : CALM_VISITS;
+    if (!iface->owner_was_here)
+        stand_in(iface);
     iface->owner_was_here = false;
     wf_unlock(&iface->lock);
-    return resends ? BRISK_VISITS : CALM_VISITS;
+    return wait;
+}
+
+static bool finish(wf_service_watch_t *watch)
+{
+    wf_ib_iface_t *iface = WF_CONTAINER(watch, wf_ib_iface_t, stand_in);
+    wf_ib_take_events(iface->port->hca);
+    if (!wf_lock_try(&iface->lock))
+        return false;
+    stand_in(iface);
+    bool is_done = wf_ib_part(iface);
+    wf_unlock(&iface->lock);
+    return is_done;
 }
 
 /* This also takes back the expiry that made the timer readable. */
@@ -207,6 +228,7 @@ bool wf_ib_stand_in_start(wf_ib_iface_t *iface)
         return false;
     }
     visit_after(timer, BRISK_VISITS);
+    iface->stand_in.finish = finish;
     if (wf_service_add(&iface->stand_in, WF_SERVICE_GENERAL) == UCS_OK)
         return true;
     close(timer->fd);

@@ -47,6 +47,7 @@ typedef struct {
     wf_list_t by_qpn;
     uint32_t qpn;
     wf_ib_receiver_t *receiver; /* the iface's, or else its own */
+    uint64_t last_marker;       /* once it is parting: the request that ends it */
 } wf_rc_link_t;
 
 /* Requests of one link that wait to be posted in one call. */
@@ -136,6 +137,7 @@ int wf_rc_link_join(wf_ib_link_t *base, const wf_ib_terms_t *terms);
 void wf_rc_link_changed(wf_ib_link_t *base);
 void wf_rc_link_fail(wf_rc_link_t *link, enum ibv_wc_status status);
 void wf_rc_link_close(wf_link_t *base);
+void wf_rc_link_part(wf_ib_link_t *base);
 void wf_rc_link_destroy(wf_ib_link_t *base);
 
 /* ---- rc_send.c ---- */

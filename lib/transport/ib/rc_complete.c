@@ -41,6 +41,8 @@ static void complete(wf_rc_link_t *link, const struct ibv_wc *completion)
     if (wf_unlikely(!succeeded)) {
         wf_rc_link_fail(link, completion->status);
     } else if (wf_unlikely(link->ib.state == WF_IB_FLUSHING) && link->completed == link->sent) {
+        WF_IB_GUARD(wf_ib_iface_of(&link->ib));
+        wf_ib_handshake_take_leave(&link->ib, false);
         wf_ib_link_retire(&link->ib, true);
     } else {
         wf_rc_update_tickets(link);

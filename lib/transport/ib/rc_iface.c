@@ -113,6 +113,8 @@ static ucs_status_t rc_open(wf_device_t *device, wf_owner_t *owner, wf_iface_t *
         .link_changed = wf_rc_link_changed,
         .link_probe = wf_rc_send_probe,
         .link_destroy = wf_rc_link_destroy,
+        .link_part = wf_rc_link_part,
+        .ends_in_band = true,
     };
     static const wf_ib_datagram_shape_t shape = {WF_IB_HANDSHAKE_MAX, HANDSHAKE_RECEIVES,
                                                  HANDSHAKE_RECEIVES};

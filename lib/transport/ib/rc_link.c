@@ -163,8 +163,50 @@ void wf_rc_link_close(wf_link_t *base)
         return;
     }
     wf_ib_link_retire(&link->ib, link->ib.status == UCS_ERR_CONNECTION_RESET);
-    if (!await(link, link->awaited, CLOSE_PATIENCE)) /* the HCA does not even flush */
-        wf_ib_link_destroy(&link->ib);
+    if (await(link, link->awaited, CLOSE_PATIENCE))
+        return;
+    /* The HCA does not even flush. */
+    WF_IB_GUARD(wf_ib_iface_of(&link->ib));
+    wf_ib_link_destroy(&link->ib);
+}
+
+/* A flushing link has its marker. This one leaves the owner's counts as they are. */
+static void post_last_marker(wf_rc_link_t *link)
+{
+    bool is_open = link->ib.state == WF_IB_OPEN;
+    link->last_marker = link->sent - link->staged + is_open;
+    struct ibv_send_wr *refused, marker = {.wr_id = link->last_marker,
+                                           .opcode = IBV_WR_SEND,
+                                           .send_flags = IBV_SEND_SIGNALED};
+    bool failed = is_open && ibv_post_send(link->qp, &marker, &refused);
+    link->ib.parting = failed ? WF_IB_PARTED : WF_IB_PARTING;
+}
+
+/* An owner that still runs can miss these, since each completion stands for those before it. */
+static void take_last_completions(wf_rc_iface_t *iface)
+{
+    struct ibv_wc completion;
+    while (ibv_poll_cq(iface->send_cq, 1, &completion) > 0) {
+        wf_rc_link_t *link = wf_rc_find_link(iface, completion.qp_num);
+        if (!link || link->ib.parting > WF_IB_PARTING)
+            continue;
+        if (link->ib.parting == WF_IB_STAYING && wf_ib_is_established(&link->ib))
+            post_last_marker(link);
+        if (completion.status != IBV_WC_SUCCESS)
+            link->ib.parting = WF_IB_PARTED;
+        else if (completion.wr_id >= link->last_marker)
+            link->ib.parting = WF_IB_DELIVERED;
+    }
+}
+
+void wf_rc_link_part(wf_ib_link_t *base)
+{
+    wf_rc_link_t *link = wf_rc_link(&base->base);
+    if (base->parting == WF_IB_STAYING)
+        post_last_marker(link);
+    take_last_completions(wf_rc_iface_of(link));
+    if (base->parting == WF_IB_PARTING && link->completed >= link->last_marker)
+        base->parting = WF_IB_DELIVERED;
 }
 
 void wf_rc_link_destroy(wf_ib_link_t *base)

@@ -123,6 +123,13 @@ static void link_destroy(wf_ib_link_t *base)
     wf_verbs.destroy_ah(link->path);
 }
 
+static void link_part(wf_ib_link_t *base)
+{
+    const wf_ud_link_t *link = wf_ud_link(&base->base);
+    if (link->acked == link->sent)
+        base->parting = WF_IB_DELIVERED;
+}
+
 static ucs_status_t ud_open(wf_device_t *device, wf_owner_t *owner, wf_iface_t **result)
 {
     static const wf_ib_ops_t ops = {
@@ -142,6 +149,7 @@ static ucs_status_t ud_open(wf_device_t *device, wf_owner_t *owner, wf_iface_t *
         .link_probe = wf_ud_probe,
         .link_tick = wf_ud_tick,
         .link_destroy = link_destroy,
+        .link_part = link_part,
     };
     const wf_ib_port_t *port = wf_ib_port(device);
     const wf_ib_datagram_shape_t shape = {wf_ib_mtu_bytes(port->address.mtu), FIRST_RECEIVES,

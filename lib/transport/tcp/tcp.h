@@ -4,9 +4,11 @@
 
 #include "base/sockets.h"
 #include "transport/acceptor.h"
+#include "transport/herald.h"
 #include "transport/tcp/tcp_survey.h"
 #include "transport/transport.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 
 enum {
@@ -107,6 +109,7 @@ typedef struct {
     bool expect_bulk;
 
     wf_caller_t caller;
+    wf_herald_t herald;
     wf_tcp_address_t peer;
     wf_time_t check_at; /* when silence may end the handshake, or 0 */
     size_t greeting_length;
@@ -144,6 +147,12 @@ static inline void wf_tcp_note_activity(wf_tcp_iface_t *iface)
 {
     iface->active = true;
     iface->quiet = false;
+}
+
+/* After a call on the socket has failed. Only the first to meet a reset is told of it. */
+static inline void wf_tcp_note_failure(wf_tcp_link_t *link)
+{
+    link->base.was_reset |= errno == ECONNRESET || errno == ECONNREFUSED;
 }
 
 /* tcp_device.c */

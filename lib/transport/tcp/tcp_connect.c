@@ -52,6 +52,7 @@ static void take_socket(wf_tcp_link_t *link, int fd)
 static void destroy(wf_tcp_link_t *link)
 {
     wf_caller_leave(&link->caller);
+    wf_herald_dismiss(&link->herald);
     wf_tcp_stop(link);
     wf_events_close(events_of(link), &link->socket);
     free(link);
@@ -63,10 +64,10 @@ void wf_tcp_report_closed(wf_tcp_link_t *link, ucs_status_t status, const char *
     link->base.iface->owner->upcalls.on_closed(&link->base, status, why);
 }
 
-static bool send_whole(const wf_tcp_link_t *link, const void *data, size_t length)
+static bool speak_first(wf_tcp_link_t *link, const void *data, size_t length)
 {
-    /* These are a socket's first bytes, so it has room for them. */
-    return send(link->socket.fd, data, length, MSG_NOSIGNAL) == (ssize_t)length;
+    return wf_herald_speak(&link->herald, link->socket.fd, &(struct iovec){(void *)data, length},
+                           1);
 }
 
 static ucs_status_t receive_greeting(wf_tcp_link_t *link, size_t length)
@@ -75,6 +76,8 @@ static ucs_status_t receive_greeting(wf_tcp_link_t *link, size_t length)
                        length - link->greeting_length, 0);
     if (got < 0 && errno == EAGAIN)
         return UCS_INPROGRESS;
+    if (got < 0)
+        wf_tcp_note_failure(link);
     if (got <= 0)
         return UCS_ERR_CONNECTION_RESET;
     link->greeting_length += (size_t)got;
@@ -91,7 +94,7 @@ static void offer(wf_tcp_link_t *link)
     ucs_status_t status =
         link->base.iface->owner->upcalls.on_accept(&link->base, &link->greeting.hello);
     if (status == UCS_OK) {
-        if (!send_whole(link, MAGIC, sizeof MAGIC))
+        if (!speak_first(link, MAGIC, sizeof MAGIC))
             shutdown(link->socket.fd, SHUT_RDWR); /* so that both sides read of the break */
         wf_tcp_start(link);
     } else if (status == UCS_ERR_BUSY) {
@@ -119,15 +122,23 @@ static void await_hello(wf_watch_t *watch, uint32_t ready)
     }
 }
 
-static bool dial(wf_tcp_link_t *link, bool again);
+static bool dial(wf_tcp_link_t *link);
+
+static void report_unreachable(wf_tcp_link_t *link)
+{
+    wf_tcp_note_failure(link);
+    wf_tcp_report_closed(link, UCS_ERR_UNREACHABLE, strerror(errno));
+}
 
 static bool dial_again_if_late(wf_tcp_link_t *link)
 {
     if (link->greeting_length || !wf_was_turned_away(link->socket.fd))
         return false;
+    wf_herald_dismiss(&link->herald);
     wf_events_close(events_of(link), &link->socket);
-    if (!dial(link, true))
-        wf_tcp_report_closed(link, UCS_ERR_UNREACHABLE, strerror(errno));
+    link->herald.was_late = true;
+    if (!dial(link))
+        report_unreachable(link);
     return true;
 }
 
@@ -147,7 +158,7 @@ static void await_answer(wf_watch_t *watch, uint32_t ready)
 /* True also while the connection is still being made. */
 static bool greet(wf_tcp_link_t *link)
 {
-    if (!send_whole(link, &link->greeting, sizeof link->greeting))
+    if (!speak_first(link, &link->greeting, sizeof link->greeting))
         return errno == EAGAIN &&
                wf_events_watch(events_of(link), &link->socket, EPOLLOUT) == UCS_OK;
     link->state = WF_TCP_AWAITING_ANSWER;
@@ -163,7 +174,7 @@ static void await_connection(wf_watch_t *watch, uint32_t ready)
     wf_tcp_link_t *link = WF_CONTAINER(watch, wf_tcp_link_t, socket);
     if (!greet(link)) {
         if (!dial_again_if_late(link))
-            wf_tcp_report_closed(link, UCS_ERR_UNREACHABLE, strerror(errno));
+            report_unreachable(link);
     } else if (link->check_at && wf_now_coarse() >= link->check_at) {
         wf_tcp_iface_of(link)->seems_cut_off = true;
         wf_tcp_report_closed(link, is_hasty(link) ? UCS_ERR_TIMED_OUT : UCS_ERR_UNREACHABLE,
@@ -233,7 +244,7 @@ static wf_time_t time_to_give_up(const wf_tcp_link_t *link)
     return patience && !link->loopback ? wf_now_coarse() + patience : 0;
 }
 
-static bool dial(wf_tcp_link_t *link, bool again)
+static bool dial(wf_tcp_link_t *link)
 {
     wf_tcp_sockaddr_t sockaddr;
     socklen_t length = wf_tcp_sockaddr(device_of(link), &link->peer, &sockaddr);
@@ -248,8 +259,6 @@ static bool dial(wf_tcp_link_t *link, bool again)
         bind_to_device(fd, device_of(link));
     if (connect(fd, &sockaddr.any, length) && errno != EINPROGRESS)
         return false;
-    if (again)
-        wf_await_second_connection(fd);
     return greet(link);
 }
 
@@ -262,7 +271,7 @@ ucs_status_t wf_tcp_connect(wf_iface_t *iface, const wf_remote_t *remote, const 
     memcpy(&link->peer, remote->address, sizeof link->peer);
     memcpy(link->greeting.magic, MAGIC, sizeof MAGIC);
     link->greeting.hello = *hello;
-    if (!dial(link, false)) {
+    if (!dial(link)) {
         int error = errno;
         destroy(link);
         errno = error;

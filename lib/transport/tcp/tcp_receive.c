@@ -4,6 +4,10 @@
 #include <errno.h>
 #include <string.h>
 
+#define CUT_SHORT                                                                               \
+    "the connection was reset, so its last messages may be lost; a process has to destroy its " \
+    "worker, or end by exit()"
+
 enum {
     /* A smaller piece is cheaper to copy than to read by itself. */
     PLACE_MIN = 8 << 10,
@@ -106,6 +110,19 @@ static ssize_t read_once(wf_tcp_link_t *link, bool *more)
     return got;
 }
 
+/* A reset that follows the orderly end of the stream reads as that end, or as EPIPE. */
+static void report_end(wf_tcp_link_t *link, bool failed)
+{
+    if (failed)
+        wf_tcp_note_failure(link);
+    if (failed && errno != ECONNRESET && errno != EPIPE)
+        wf_tcp_report_closed(link, UCS_ERR_ENDPOINT_TIMEOUT,
+                             errno == ETIMEDOUT ? WF_TCP_SILENT : strerror(errno));
+    else
+        wf_tcp_report_closed(link, UCS_ERR_CONNECTION_RESET,
+                             link->base.was_reset ? CUT_SHORT : "it has gone");
+}
+
 unsigned wf_tcp_receive(wf_tcp_link_t *link)
 {
     wf_tcp_iface_t *iface = wf_tcp_iface_of(link);
@@ -118,11 +135,7 @@ unsigned wf_tcp_receive(wf_tcp_link_t *link)
         if (got < 0 && errno == EAGAIN)
             break;
         if (got <= 0) {
-            bool silent = got < 0 && errno != ECONNRESET && errno != EPIPE;
-            wf_tcp_report_closed(link, silent ? UCS_ERR_ENDPOINT_TIMEOUT : UCS_ERR_CONNECTION_RESET,
-                                 !silent              ? "it has gone"
-                                 : errno == ETIMEDOUT ? WF_TCP_SILENT
-                                                      : strerror(errno));
+            report_end(link, got < 0);
             return count + 1;
         }
         wf_tcp_note_activity(iface);

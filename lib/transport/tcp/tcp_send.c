@@ -48,6 +48,7 @@ unsigned wf_tcp_write(wf_tcp_link_t *link)
     wf_tcp_note_activity(iface);
     ssize_t written = write_outbox(link);
     if (written < 0) {
+        wf_tcp_note_failure(link);
         /* Reading reports the break, after what has arrived. Make sure that it finds one. */
         if (errno != EAGAIN && errno != ENOBUFS && errno != ENOMEM)
             shutdown(link->socket.fd, SHUT_RDWR);

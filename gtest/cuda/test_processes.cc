@@ -101,7 +101,34 @@ TEST_P(Processes, ABufferIsMappedOnceAndCopiedOnce)
         });
 }
 
+// Until the old mapping has been closed, which a thread does, the new memory is staged.
 TEST_P(Processes, MemoryThatIsFreedAndAllocatedAgainIsMappedAgain)
+{
+    run(
+        [](const Worker &, ucp_ep_h ep, const Channel &taker) {
+            for (unsigned seed = 1; seed <= 4; seed++) {
+                const Buffer buffer(Memory::plain, pattern(size, seed));
+                do
+                    tag_send(ep, buffer, seed).finish();
+                while (taker.receive() != Bytes{true});
+            }
+        },
+        [](const Worker &worker, ucp_ep_h, const Channel &holder) {
+            for (unsigned seed = 1; seed <= 4; seed++) {
+                wait_until(
+                    [&] {
+                        receive(worker, Memory::plain, seed);
+                        const bool is_mapped =
+                            !cumock_is_loaded() || driver_status().ipc_opens == seed;
+                        holder.send(Bytes{is_mapped});
+                        return is_mapped;
+                    },
+                    "the mapping");
+            }
+        });
+}
+
+TEST_P(Processes, ClosingAMappingDoesNotWaitForTheDefaultStream)
 {
     run(
         [](const Worker &, ucp_ep_h ep, const Channel &) {
@@ -109,9 +136,14 @@ TEST_P(Processes, MemoryThatIsFreedAndAllocatedAgainIsMappedAgain)
                 send(ep, Memory::plain, seed);
         },
         [](const Worker &worker, ucp_ep_h, const Channel &) {
-            for (unsigned seed = 0; seed < 4; seed++)
-                receive(worker, Memory::plain, seed);
-            require_mock(driver_status().ipc_opens == 4, "each is mapped");
+            const Buffer to(Memory::plain, size), flag(Memory::pinned, Bytes(4, 0));
+            tag_recv(worker, to, 0).finish();
+            const Current current(primary_context(0));
+            CUDA(cuStreamWaitValue32(nullptr, flag.address(), 0x01010101, CU_STREAM_WAIT_VALUE_EQ));
+            for (unsigned seed = 1; seed < 4; seed++)
+                tag_recv(worker, to, seed).finish();
+            memset(flag.data, 1, 4);
+            require(to.content() == pattern(size, 3), "the message is whole");
         });
 }
 
@@ -131,7 +163,7 @@ TEST_P(Processes, MappingsAreBounded)
             for (unsigned seed = 0; seed < count; seed++)
                 receive(worker, Memory::plain, seed, length);
             const cumock_status status = driver_status();
-            require_mock(status.ipc_opens == count && status.ipc_mappings <= 128, "128 at most");
+            require_mock(status.ipc_opens >= 128 && status.ipc_mappings <= 128, "128 at most");
         });
 }
 

@@ -7,7 +7,9 @@
 
 #include "base/clock.h"
 #include "base/events.h"
+
 #include "base/list.h"
+#include <pthread.h>
 
 /* How long exit() waits for the watches that have work to finish. */
 #define WF_SERVICE_LINGER (3 * WF_SECOND)
@@ -46,5 +48,8 @@ void wf_service_remove(wf_service_watch_t *watch);
 
 /* The same, and closes the descriptor before it waits for the thread to end. */
 void wf_service_close(wf_service_watch_t *watch);
+
+/* As pthread_create(), for a thread that takes none of the program's signals. */
+int wf_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 #endif

@@ -9,6 +9,8 @@ ucp_sources += \
 	lib/memory/data_kind.h \
 	lib/memory/gpu.c \
 	lib/memory/gpu.h \
+	lib/memory/imports.c \
+	lib/memory/imports.h \
 	lib/memory/mapping.c \
 	lib/memory/mapping.h \
 	lib/memory/ranges.c \

@@ -35,7 +35,7 @@ typedef enum {
     WF_STREAMS,
 } wf_gpu_stream_t;
 
-/* Streams and pinned memory of our own, in one context. For one thread at a time. */
+/* Streams and pinned memory of our own, in one context. */
 typedef struct wf_gpu_session wf_gpu_session_t;
 
 /* Each leaves the thread's context as it was, and logs its failure unless it says otherwise. */

@@ -3,9 +3,7 @@
 #ifndef WF_MEMORY_STAGER_H
 #define WF_MEMORY_STAGER_H
 
-#include "base/clock.h"
-#include "base/list.h"
-#include "memory/gpu.h"
+#include "memory/imports.h"
 
 enum {
     WF_SLOT_SIZE = 256 << 10, /* takes about as long to cross PCIe as a copy takes to start */
@@ -32,9 +30,8 @@ typedef struct wf_stager {
     bool is_dead; /* its context is gone, and its pinned memory too */
     uint64_t clock;
     wf_slot_t in[WF_SLOTS_IN], out[WF_SLOTS_OUT];
-    wf_slot_t spare;   /* for a copy that is waited for at once */
-    wf_list_t imports; /* the least recently used first */
-    unsigned import_count;
+    wf_slot_t spare; /* for a copy that is waited for at once */
+    wf_imports_t imports;
 } wf_stager_t;
 
 /* The one in `stagers` for that memory, made on first use. Logs its failure. */
@@ -48,25 +45,5 @@ bool wf_stager_lives(wf_stager_t *stager);
 /* Unmaps what has long been unused. */
 void wf_stagers_tick(wf_list_t *stagers, wf_time_t now);
 bool wf_stagers_have_imports(const wf_list_t *stagers);
-
-/* A payload in a GPU's memory, as its process describes it to another. It is the peer's input. */
-typedef struct {
-    uint64_t process;         /* random */
-    uint64_t id, start, size; /* of the allocation */
-    uint64_t address;
-    uint64_t has_handle;
-    uint8_t handle[WF_GPU_HANDLE_SIZE];
-} wf_shared_t;
-
-typedef struct {
-    wf_list_t node;
-    wf_shared_t source;
-    char *local; /* NULL if it cannot be mapped, which is slow to find out again */
-    unsigned users;
-    wf_time_t used_at;
-} wf_import_t;
-
-/* The allocation in this process, with one more user. NULL if it cannot be mapped. */
-wf_import_t *wf_stager_import(wf_stager_t *stager, const wf_shared_t *shared);
 
 #endif

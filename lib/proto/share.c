@@ -121,7 +121,7 @@ static bool start_copy(wf_request_t *request, const wf_shared_t *shared)
         wf_stager_for(&request->worker->stagers, &where, &stager);
     if (!stager || !wf_stager_lives(stager))
         return false;
-    wf_import_t *import = is_own ? NULL : wf_stager_import(stager, shared);
+    wf_import_t *import = is_own ? NULL : wf_imports_use(&stager->imports, shared);
     if (!is_own && !import)
         return false;
 

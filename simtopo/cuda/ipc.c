@@ -154,6 +154,7 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr address)
 {
     ENTER(NEEDS_CONTEXT);
     buffer_t *buffer;
+    cu_synchronize(cu_current());
     TRY(cu_find_freeable(address, 1 << IMPORTED, &buffer));
     if (!--buffer->opens)
         cu_free_buffer(buffer);

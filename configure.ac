@@ -43,6 +43,16 @@ AM_CONDITIONAL([HAVE_VERBS], [test "x$with_verbs" != xno])
 PKG_CHECK_MODULES([JANSSON], [jansson], [],
     [AC_MSG_ERROR([jansson is missing: install libjansson-dev (Debian) or jansson-devel (Fedora)])])
 
+AC_ARG_WITH([fuse3],
+    [AS_HELP_STRING([--with-fuse3], [ucx_vfs, with libfuse3 @<:@default: if it is there@:>@])],
+    [], [with_fuse3=check])
+have_fuse=no
+AS_IF([test "x$with_fuse3" != xno], [PKG_CHECK_MODULES([FUSE], [fuse3], [have_fuse=yes], [
+    AS_IF([test "x$with_fuse3" = xcheck],
+        [AC_MSG_WARN([ucx_vfs is left out: install libfuse3-dev (Debian) or fuse3-devel (Fedora)])],
+        [AC_MSG_ERROR([libfuse3 is missing: install libfuse3-dev (Debian) or fuse3-devel (Fedora), or use --without-fuse3])])])])
+AM_CONDITIONAL([HAVE_FUSE], [test $have_fuse = yes])
+
 AC_ARG_WITH([cuda],
     [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@],
         [GPU memory, with DIR/include/cuda.h of CUDA 12 or later @<:@default: if it is in $CUDA_HOME, /usr/local/cuda or /usr@:>@])],

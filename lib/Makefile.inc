@@ -10,6 +10,7 @@ include lib/transport/Makefile.inc
 include lib/transport/ib/Makefile.inc
 include lib/core/Makefile.inc
 include lib/proto/Makefile.inc
+include lib/monitor/Makefile.inc
 include lib/api/Makefile.inc
 
 noinst_LTLIBRARIES += libwf_ucs.la libwf_ucm.la libwf_uct.la libwf_ucp.la

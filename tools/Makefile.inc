@@ -17,10 +17,17 @@ tools_weft_weft_SOURCES = \
 	tools/weft/explain_svg.c \
 	tools/weft/explain_text.c \
 	tools/weft/main.c \
-	tools/weft/run.c
+	tools/weft/run.c \
+	tools/weft/top.c \
+	tools/weft/top.h \
+	tools/weft/top_prometheus.c \
+	tools/weft/top_screen.c \
+	tools/weft/top_tables.c
 # Linked statically: it must start where the loader's path leads to UCX.
-tools_weft_weft_LDADD = libwf_cli.la $(INTERNAL_LIBS) $(JANSSON_LIBS)
+tools_weft_weft_LDADD = libwf_watch.la libwf_cli.la $(INTERNAL_LIBS) $(JANSSON_LIBS)
 AM_CPPFLAGS += $(JANSSON_CFLAGS)
 
 include tools/ucx_info/Makefile.inc
 include tools/ucx_perftest/Makefile.inc
+include tools/ucx_vfs/Makefile.inc
+include tools/watch/Makefile.inc

@@ -10,3 +10,4 @@ gtest_tools_test_histogram_LDFLAGS = $(TEST_LINK_FLAGS)
 TESTS += gtest/tools/test_ucx_info.sh gtest/tools/test_ucx_perftest.sh
 TESTS += gtest/tools/test_examples.sh gtest/tools/test_weft_mpi.sh
 TESTS += gtest/tools/test_ucx_programs.sh
+TESTS += gtest/tools/test_stats.sh gtest/tools/test_weft_top.sh

@@ -2,6 +2,7 @@
 #include "api/call.h"
 #include "base/log.h"
 #include "core/progress.h"
+#include "monitor/roster.h"
 #include "proto/flush.h"
 #include "proto/profiled.h"
 #include "proto/send.h"
@@ -26,19 +27,24 @@ ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t 
         return UCS_ERR_INVALID_PARAM;
     }
     WF_PROFILE_SCOPE(__func__);
-    if (!wf_profile_is_on())
-        return wf_worker_create(context, params, &wf_engine, worker_p);
-    ucs_status_t status = wf_worker_create(context, params, wf_profiled_engine(), worker_p);
-    if (status == UCS_OK)
+    bool is_profiled = wf_profile_is_on();
+    ucs_status_t status = wf_worker_create(
+        context, params, is_profiled ? wf_profiled_engine() : &wf_engine, worker_p);
+    if (status != UCS_OK)
+        return status;
+    if (is_profiled)
         wf_worker_start_profiling(*worker_p);
-    return status;
+    wf_roster_join(*worker_p);
+    return UCS_OK;
 }
 
 void ucp_worker_destroy(ucp_worker_h worker)
 {
     WF_PROFILE_SCOPE(__func__);
-    if (worker)
-        wf_worker_destroy(worker);
+    if (!worker)
+        return;
+    wf_roster_leave(worker);
+    wf_worker_destroy(worker);
 }
 
 unsigned ucp_worker_progress(ucp_worker_h worker)

@@ -64,6 +64,7 @@ typedef struct {
     struct {
         wf_list_t node;
         unsigned number, generation;
+        uint8_t is_hidden;
     } roster; /* see monitor/roster.h */
 } wf_proto_worker_t;
 

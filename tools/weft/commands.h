@@ -4,5 +4,6 @@
 
 int wf_command_run(int argc, char **argv);
 int wf_command_explain(int argc, char **argv);
+int wf_command_top(int argc, char **argv);
 
 #endif

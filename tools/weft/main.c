@@ -12,6 +12,7 @@ static const struct {
 } commands[] = {
     {"run", "run a program or an MPI launcher on Weft, in place of UCX", wf_command_run},
     {"explain", "show which protocol and devices carry a message, and why", wf_command_explain},
+    {"top", "show the traffic of running jobs, and what they wait for", wf_command_top},
 };
 
 static _Noreturn void help(void)

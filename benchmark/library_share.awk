@@ -1,18 +1,17 @@
-# Reads a callgrind file without compression. Prints the instructions for each of `messages`, less
-# the program's own, and less all that ran inside calls to ibmock.
-function is_mock(path) { return path ~ /\/libibverbs\.so/ }
+# Reads callgrind files without compression. Prints the instructions and the system calls for each of
+# `steps`: those of the program's calls to the library, less the library's calls to the program or to ibmock.
+function is_program(path) { return path ~ /\/(rc|ucp)_costs$/ }
+function is_outside(path) { return is_program(path) || path ~ /\/libibverbs\.so/ }
+function is_library(path) { return path ~ /\/libuc[ptsm][._]/ }
 
 /^ob=/ { object = $0 }
 /^cob=/ { callee = $0 }
 /^calls=/ { is_call = 1; next }
-/^(totals|summary):/ { total = $2 }
-/^[0-9]/ {
-    if (is_call && is_mock(callee) && !is_mock(object))
-        excluded += $2
-    if (!is_call && object ~ /\/rc_costs$/)
-        excluded += $2
-    if (is_call)
-        callee = ""
+is_call {
+    sign = (is_program(object) && is_library(callee)) - (is_library(object) && is_outside(callee))
+    instructions += sign * $2
+    system_calls += sign * $3
     is_call = 0
+    callee = ""
 }
-END { printf "%.1f\n", (total - excluded) / messages }
+END { printf "%.1f %.2f\n", instructions / steps, system_calls / steps }

@@ -2,6 +2,8 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -17,6 +19,17 @@ char *tx, *rx;
 size_t slots;
 uint64_t serial;
 const ucp_request_param_t PLAIN;
+void *shared_memory;
+
+static _Atomic uint64_t *probe;
+
+static void pin_to(int cpu)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    MUST(!sched_setaffinity(0, sizeof cpus, &cpus));
+}
 
 /* To the first CPU that this process may use for rank 0, and the second for rank 1. */
 static void pin(void)
@@ -28,15 +41,40 @@ static void pin(void)
         cpu++;
         wanted -= CPU_ISSET(cpu, &cpus);
     }
-    CPU_ZERO(&cpus);
-    CPU_SET(cpu, &cpus);
-    MUST(!sched_setaffinity(0, sizeof cpus, &cpus));
+    pin_to(cpu);
+}
+
+void share_one_core(void)
+{
+    int mine = sched_getcpu(), theirs[BLOB / sizeof(int)];
+    swap(&mine, sizeof mine, theirs);
+    if (rank)
+        pin_to(theirs[0]);
+}
+
+static void *map_shared(size_t length)
+{
+    void *memory = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    MUST(memory != MAP_FAILED);
+    return memory;
+}
+
+static void on_child_end(int signal, siginfo_t *child, void *unused)
+{
+    (void)signal, (void)unused;
+    if (child->si_status)
+        _exit(child->si_code == CLD_EXITED ? child->si_status : 128 + child->si_status);
 }
 
 void fork_pair(void)
 {
     int pair[2];
     MUST(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair));
+    shared_memory = map_shared(SHARED_BYTES);
+    probe = map_shared(sizeof *probe);
+    struct sigaction watch = {.sa_sigaction = on_child_end,
+                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP};
+    MUST(!sigaction(SIGCHLD, &watch, NULL));
     pid_t child = fork();
     MUST(child >= 0);
     rank = child == 0;
@@ -72,6 +110,34 @@ void barrier(void)
 {
     char in[BLOB];
     swap("", 1, in);
+}
+
+/* Rank 0 makes the probe odd and rank 1 makes it even, until rank 0 says that it is enough. */
+const char *placement(void)
+{
+    /* A round trip takes about 100 ns within a cache, and over 400 ns between two. */
+    const double near_trip = 240e-9, longest = 1e-3;
+    const uint64_t enough = UINT64_MAX, trips = 32;
+    double quickest = longest;
+    barrier();
+    for (uint64_t seen; rank == 1 && (seen = *probe) != enough;) {
+        if (seen % 2)
+            atomic_store_explicit(probe, seen + 1, memory_order_release);
+    }
+    double first = now();
+    for (int batch = 0; rank == 0 && batch < 8 && now() - first < longest; batch++) {
+        double start = now();
+        for (uint64_t i = 0; i < trips && (i > 1 || now() - start < longest); i++) {
+            atomic_store_explicit(probe, 1, memory_order_release);
+            while (*probe == 1) {
+            }
+        }
+        double trip = (now() - start) / trips;
+        quickest = trip < quickest ? trip : quickest;
+    }
+    *probe = rank ? 0 : enough;
+    barrier();
+    return quickest < near_trip ? "near" : "far";
 }
 
 ucp_worker_h new_worker(ucs_thread_mode_t mode)
@@ -117,17 +183,21 @@ void allocate_buffers(size_t message_size, size_t count)
 {
     size = message_size;
     slots = count;
-    size_t bytes = (size * slots + 4095) & ~(size_t)4095;
-    free(tx);
-    free(rx);
-    MUST((tx = aligned_alloc(4096, bytes)) && (rx = aligned_alloc(4096, bytes)));
+    size_t bytes = (size * slots + 2 * 4096) & ~(size_t)4095; /* a case may move them a little */
+    static char *blocks[2];
+    for (int i = 0; i < 2; i++) {
+        free(blocks[i]);
+        MUST(blocks[i] = aligned_alloc(4096, bytes));
+    }
+    tx = blocks[0];
+    rx = blocks[1];
     memset(tx, 1, bytes);
     memset(rx, 2, bytes);
 }
 
 size_t window_slots(size_t message_size)
 {
-    size_t count = (16u << 20) / message_size;
+    size_t count = message_size ? (16u << 20) / message_size : WINDOW;
     return count > WINDOW ? WINDOW : count < 2 ? 2 : count;
 }
 
@@ -150,7 +220,9 @@ double time_steps(void (*step)(void), double seconds)
     };
     double took[BATCHES], theirs[BLOB / sizeof(double)];
     uint64_t steps = 1;
-    for (int batch = -1; batch < BATCHES;) {
+    int batch = -1;
+    /* Three batches will do of a step that is longer than the time allowed. */
+    while (batch < BATCHES && !(batch == 3 && took[0] + took[1] + took[2] > 3 * seconds)) {
         double start = now();
         for (uint64_t i = 0; i < steps; i++)
             step();
@@ -165,6 +237,6 @@ double time_steps(void (*step)(void), double seconds)
         else
             batch = 0;
     }
-    qsort(took, BATCHES, sizeof *took, ascending);
-    return took[BATCHES / 2];
+    qsort(took, batch, sizeof *took, ascending);
+    return took[batch / 2];
 }

@@ -1,10 +1,12 @@
 /*
  * Moves tagged messages between two workers of one thread, on ibmock, and prints the work requests
- * that each took. With no second process to wait for, a count of its instructions repeats.
+ * that each took. With no second process to wait for, and no timers, a count of its instructions
+ * repeats.
  *
  *     rc_costs stream|pingpong SIZE MESSAGES
  */
 #include "pair.h"
+#include "still_clock.h"
 
 #include <ibmock.h>
 
@@ -93,6 +95,8 @@ int main(int argc, char **argv)
     MUST(length >= sizeof(uint64_t) && messages && messages % WINDOW == 0);
 
     open_workers();
+    move(streams, WINDOW);
+    stop_clock();
     move(streams, messages);
     uint64_t before = requests_so_far();
     measured(streams, messages);

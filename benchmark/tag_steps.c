@@ -10,13 +10,7 @@ void **match_requests;
 
 void tag_pingpong(void)
 {
-    stamp(tx, ++serial);
-    if (rank == 0)
-        finish(ucp_tag_send_nbx(ep, tx, size, TAG_DATA, &PLAIN));
-    finish(ucp_tag_recv_nbx(worker, rx, size, TAG_DATA, FULL_MASK, &PLAIN));
-    if (rank == 1)
-        finish(ucp_tag_send_nbx(ep, tx, size, TAG_DATA, &PLAIN));
-    check(rx, serial);
+    round_trip(send_tagged, receive_tagged);
 }
 
 void tag_pingpong_touched(void)
@@ -55,21 +49,7 @@ void tag_pingpong_iov(void)
 
 void tag_window(void)
 {
-    static void *requests[WINDOW];
-    for (size_t i = 0; i < slots; i++) {
-        if (rank == 0)
-            stamp(tx + i * size, serial + i);
-        requests[i] =
-            rank == 0 ? ucp_tag_send_nbx(ep, tx + i * size, size, TAG_DATA, &PLAIN)
-                      : ucp_tag_recv_nbx(worker, rx + i * size, size, TAG_DATA, FULL_MASK, &PLAIN);
-    }
-    for (size_t i = 0; i < slots; i++) {
-        finish(requests[i]);
-        if (rank == 1)
-            check(rx + i * size, serial + i);
-    }
-    serial += slots;
-    acknowledge();
+    one_window(start_tagged, finish);
 }
 
 void match_posted(void)

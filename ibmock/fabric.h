@@ -64,10 +64,14 @@ typedef struct {
     bool is_on_gpu, is_revoked;
 } region_t;
 
+/*
+ * No padding of its own: Valgrind would take those bytes as undefined for good, even after another
+ * process has reused the block.
+ */
 typedef struct {
     struct ibv_wc wc;
     uint64_t sends_through; /* how many of the QP's sends this one ends; 0 for a receive */
-    uint32_t copied;        /* bytes that the poller is taken to copy */
+    uint64_t copied;        /* bytes that the poller is taken to copy */
 } completion_t;
 
 typedef enum {

@@ -1,6 +1,7 @@
 // Large payloads over several HCAs, and what becomes of an endpoint when one of them fails.
 #include "gtest/api/operations.h"
 
+#include <algorithm>
 #include <gmock/gmock.h>
 
 namespace test
@@ -21,13 +22,30 @@ class Rails : public LibraryTest
         environment.set("UCX_NET_DEVICES", "mlx5_[0-2]:1");
     }
 
-    void open(ucp_err_handling_mode_t mode = UCP_ERR_HANDLING_MODE_PEER)
+    void open(ucp_err_handling_mode_t mode = UCP_ERR_HANDLING_MODE_PEER, long rails = 3)
     {
         sender.emplace(make_context(context_params(rma_features)));
         receiver.emplace(make_context(context_params(rma_features)));
         ep = connect(*sender, *receiver, failures, mode);
         back = connect(*receiver, *sender, far_failures, mode);
-        transfer(ep, *receiver, large);
+        await_rails(rails, [&] { transfer(ep, *receiver, large); });
+    }
+
+    // Rails open on first use, and carry nothing until they have connected.
+    void await_rails(long count, const std::function<void()> &action) const
+    {
+        const auto are_used = [&] {
+            const std::vector<double> moved = shares(action);
+            return std::count_if(moved.begin(), moved.end(),
+                                 [](double share) { return share > 0.01; }) >= count;
+        };
+        wait_until(are_used, "the rails to connect");
+    }
+
+    // Gives any rail that should not be used the time to show.
+    void open_with_one_rail()
+    {
+        open(UCP_ERR_HANDLING_MODE_PEER, 1);
         settle(0.05);
     }
 
@@ -84,7 +102,7 @@ TEST_F(Rails, ShareAMessageByTheirRates)
 TEST_F(Rails, AreNotUsedWhereTheReceiversCopyIsSlowerThanOne)
 {
     environment.set("UCX_RNDV_SCHEME", "am");
-    open();
+    open_with_one_rail();
     EXPECT_THAT(shares_of_a_message(), are(1, 0, 0));
 }
 
@@ -92,17 +110,16 @@ TEST_F(Rails, AreCappedForEachKindOfOperation)
 {
     environment.set("UCX_MAX_RNDV_RAILS", "1");
     environment.set("UCX_MAX_RMA_RAILS", "2");
-    open();
+    open_with_one_rail();
     EXPECT_THAT(shares_of_a_message(), are(1, 0, 0));
 
     const Region region(*receiver, large);
     const RemoteKey key(ep, region.packed_key());
     const Bytes written = pattern(large, 5);
     Bytes read = blank(large);
-    put(ep, written, region.address(), key).finish();
-    settle(0.05);
-    EXPECT_THAT(shares([&] { put(ep, written, region.address(), key).finish(); }),
-                are(2 / 3.0, 1 / 3.0, 0));
+    const auto write = [&] { put(ep, written, region.address(), key).finish(); };
+    await_rails(2, write);
+    EXPECT_THAT(shares(write), are(2 / 3.0, 1 / 3.0, 0));
     EXPECT_THAT(shares([&] { get(ep, read, region.address(), key).finish(); }),
                 are(2 / 3.0, 1 / 3.0, 0));
     EXPECT_TRUE(same_bytes(read, written));
@@ -149,8 +166,7 @@ TEST_F(Rails, ThatCannotConnectLeaveTheWorkToTheOthers)
     receiver.emplace();
     ep = sender->connect(receiver->address(), &failures);
     fabric.set("--port-down mlx5_1");
-    transfer(ep, *receiver, large);
-    settle(0.05);
+    await_rails(2, [&] { transfer(ep, *receiver, large); });
     EXPECT_THAT(shares_of_a_message(), are(0.8, 0, 0.2));
     EXPECT_EQ(failures.count, 0);
 }
@@ -265,7 +281,7 @@ TEST_F(Failover, EndsOnTcpWhenNoHcaIsLeft)
 {
     environment.set("UCX_TLS", "ib,tcp");
     environment.set("UCX_NET_DEVICES", "mlx5_[0-1]:1,lo");
-    open(UCP_ERR_HANDLING_MODE_FAILOVER);
+    open(UCP_ERR_HANDLING_MODE_FAILOVER, 2);
     expect_all_once_and_in_order("--remove mlx5_0@50 --port-down mlx5_1@90");
     EXPECT_EQ(transports_of(ep).front(), "tcp/lo");
     close_ep(ep).finish();
@@ -292,7 +308,7 @@ TEST_F(Failover, TellsAtOnceOfAPeerThatHasLeft)
 TEST_F(Failover, KeepsSharedMemoryAsItIs)
 {
     environment.set("UCX_TLS", "shm,rc");
-    open(UCP_ERR_HANDLING_MODE_FAILOVER);
+    open(UCP_ERR_HANDLING_MODE_FAILOVER, 0);
     EXPECT_THAT(transports_of(ep), testing::ElementsAre("shm/memory"));
     const Bytes message = pattern(8, 1);
     EXPECT_TRUE(tag_send(ep, message, 1).done());

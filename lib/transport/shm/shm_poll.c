@@ -172,6 +172,7 @@ void wf_shm_park_idle(wf_shm_iface_t *iface)
             link->parked = true;
         } else if (wf_shm_send_bell(link)) {
             link->mine->attention |= WF_SHM_PARKED;
+            atomic_thread_fence(memory_order_seq_cst); /* pairs with that of wf_shm_notify() */
         }
     }
 }

@@ -53,6 +53,7 @@ TESTS =
 
 include lib/Makefile.inc
 include tools/Makefile.inc
+include tools/io_demo/Makefile.inc
 if HAVE_VERBS
 include ibmock/Makefile.inc
 include ibmock/rdmacm/Makefile.inc
@@ -64,7 +65,7 @@ include gtest/Makefile.inc
 
 # A release has every header, listed or not, and these folders whole, however it was configured.
 # EXTRA_DIST would add the build tree's folders of the same names.
-whole_folders = benchmark ci contrib docs fuzz gtest ibmock simtopo
+whole_folders = benchmark ci contrib debian docs fuzz gtest ibmock simtopo
 dist-hook:
 	chmod -R u+w "$(distdir)"
 	(cd "$(srcdir)" && find lib tools -name '*.h' | \

@@ -11,3 +11,4 @@ TESTS += gtest/tools/test_ucx_info.sh gtest/tools/test_ucx_perftest.sh
 TESTS += gtest/tools/test_examples.sh gtest/tools/test_weft_mpi.sh
 TESTS += gtest/tools/test_ucx_programs.sh
 TESTS += gtest/tools/test_stats.sh gtest/tools/test_weft_top.sh
+TESTS += gtest/tools/test_installed.sh gtest/tools/test_io_demo.sh gtest/tools/test_run_io_demo.sh

@@ -21,7 +21,7 @@ _weft_complete() {
 
     if [[ $word == -* ]]; then
         candidates="--help --version $(sed -nE '/^Examples?:/q
-            s/^  (-([^ ]| [^ ])*).*/ \1/p' <<<"$help" | grep -oE -- ' --?[[:alnum:]][[:alnum:]-]*')"
+            s/^  (-([^ ]| [^ ])*).*/ \1/p' <<<"$help" | grep -oE -- ' --?[[:alnum:]][[:alnum:]-]*' || true)"
     elif ((COMP_CWORD == 1)); then
         candidates=$subcommands
     fi

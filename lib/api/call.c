@@ -52,8 +52,7 @@ const ucp_request_param_t *wf_call_name_memory(const void *buffer, const ucp_req
 {
     wf_location_t location;
     /* Other datatypes take a request in any case, and are looked at then. */
-    if (wf_call_memory_type(param) != UCS_MEMORY_TYPE_UNKNOWN ||
-        !wf_datatype_is_contig(wf_call_datatype(param)) || !wf_gpu_may_hold(buffer, &location))
+    if (!wf_datatype_is_contig(wf_call_datatype(param)) || !wf_gpu_may_hold(buffer, &location))
         return param;
     copy_given(copy, param);
     copy->op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;

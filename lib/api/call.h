@@ -83,9 +83,10 @@ const ucp_request_param_t *wf_call_name_memory(const void *buffer, const ucp_req
  * For a call that is not plain. If its buffer may be a GPU's, `param` becomes a copy that says so,
  * which keeps the call off the paths that skip the request.
  */
-#define WF_CALL_LOCATE(worker, buffer, param) \
-    ucp_request_param_t located_;             \
-    if (wf_unlikely((worker)->context->gpu))  \
+#define WF_CALL_LOCATE(worker, buffer, param)                                           \
+    ucp_request_param_t located_;                                                       \
+    if (wf_unlikely((worker)->context->gpu) &&                                          \
+        wf_call_memory_type(param) == UCS_MEMORY_TYPE_UNKNOWN && wf_gpu->has_started()) \
     (param) = wf_call_name_memory(buffer, param, &located_)
 
 WF_INLINE ucp_datatype_t wf_call_datatype(const ucp_request_param_t *param)

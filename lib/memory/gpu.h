@@ -45,7 +45,9 @@ typedef struct {
 
     /* Loads the driver, and does not initialise it. False if the machine has none. */
     bool (*bind)(void);
-    /* Host memory until the program has initialised the driver. Logs nothing; NULL, or why not. */
+    /* Whether the program has initialised the driver, and so may have GPU memory. Quick. */
+    bool (*has_started)(void);
+    /* Host memory until then. Logs nothing; NULL, or why not. */
     const char *(*locate)(const void *address, wf_location_t *location);
 
     /* Why this build can only recognise the memory, and has none of the rest; or NULL. */

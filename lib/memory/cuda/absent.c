@@ -19,6 +19,12 @@ static bool bind_driver(void)
     return function;
 }
 
+/* locate() costs no more than asking this would. */
+static bool may_have_started(void)
+{
+    return true;
+}
+
 static const char *locate(const void *address, wf_location_t *location)
 {
     unsigned type = 0;
@@ -33,6 +39,7 @@ const wf_gpu_ops_t wf_cuda_ops = {
     .type = UCS_MEMORY_TYPE_CUDA,
     .managed_type = UCS_MEMORY_TYPE_CUDA_MANAGED,
     .bind = bind_driver,
+    .has_started = may_have_started,
     .locate = locate,
     .lack = "Weft was built without cuda.h; configure it with --with-cuda",
 };

@@ -55,6 +55,7 @@ const wf_gpu_ops_t wf_cuda_ops = {
     .type = UCS_MEMORY_TYPE_CUDA,
     .managed_type = UCS_MEMORY_TYPE_CUDA_MANAGED,
     .bind = bind_driver,
+    .has_started = wf_cuda_has_started,
     .locate = wf_cuda_locate,
     .find_context = wf_cuda_find_context,
     .find_pci = wf_cuda_find_pci,

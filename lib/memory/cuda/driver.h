@@ -90,6 +90,7 @@ bool wf_cuda_find_pci(int gpu, char address[WF_GPU_PCI_SIZE]);
 
 /* ---- memory.c ---- */
 
+bool wf_cuda_has_started(void);
 const char *wf_cuda_locate(const void *address, wf_location_t *location);
 ucs_status_t wf_cuda_allocate(const wf_location_t *where, size_t length, void **address);
 void wf_cuda_release(const wf_location_t *location, void *address);

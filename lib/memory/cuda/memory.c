@@ -12,6 +12,15 @@ static bool means_no_gpu_memory(CUresult result)
            result == CUDA_ERROR_NO_DEVICE || result == CUDA_ERROR_STUB_LIBRARY;
 }
 
+bool wf_cuda_has_started(void)
+{
+    static _Atomic bool has_started;
+    int count;
+    if (!has_started && !means_no_gpu_memory(wf_cuda.cuDeviceGetCount(&count)))
+        has_started = true;
+    return has_started;
+}
+
 /*
  * cudaMemcpy() and cudaMemset() may return before the GPU has the data, and neither our streams nor
  * an HCA would wait for it. This attribute makes them finish first.

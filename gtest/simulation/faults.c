@@ -110,9 +110,9 @@ static void toggle_port(rank_t *rank)
 static void break_rails(rank_t *rank)
 {
     end_t *end = end_pick(rank);
-    if (!end || !end->peer->rank->worker || !world.stripes || world.device_count < 3 ||
-        ibmock_now() < rank->paused_until)
+    if (!end)
         return;
+    run_long_message(end); /* which opens the rails */
     host_t *host = end->peer->rank->host;
     unsigned silent = (unsigned)below(world.device_count);
     unsigned broken = (silent + 1 + (unsigned)below(world.device_count - 1)) % world.device_count;
@@ -121,11 +121,9 @@ static void break_rails(rank_t *rank)
     host->cut_in = PICK(unsigned, 1, 1, 1, 2);
     toggle_port_of(end->peer->rank, silent);
     consider_host(host);
-    {
-        AS_RANK(rank);
-        rank->is_asleep = false;
-        tagged_send(end, world.largest);
-    }
+    run_long_message(end);
+    host->cut_in = 0;
+    toggle_port_of(end->peer->rank, silent);
 }
 
 bool fault_refuses_message(const char *device)
@@ -220,7 +218,7 @@ void faults_choose(const char *only)
     for (unsigned kind = 0; kind < WF_COUNT(faults); kind++) {
         unsigned percent = world.fails_over ? faults[kind].with_failover : faults[kind].percent;
         if (faults[kind].inject == break_rails)
-            percent = world.stripes && world.device_count >= 3 ? 70 : 0;
+            percent = world.has_like_rails ? 70 : 0;
         if (chance(percent))
             world.fault_kinds |= 1U << kind;
     }
@@ -228,7 +226,7 @@ void faults_choose(const char *only)
     for (unsigned kind = 0; fault_names[kind]; kind++) {
         if (fault_names[kind] == only) {
             world.fault_kinds = 1U << kind;
-            world.faults_left = 10 * world.rank_count;
+            world.faults_left = (fault_needs_rails(only) ? 2 : 10) * world.rank_count;
         }
     }
     if (chance(50))

@@ -13,6 +13,7 @@
 
 enum {
     MACHINES = 24,
+    WITH_LIKE_RAILS = MACHINES, /* one more */
     MOST_HOSTS = 256,
     MOST_NODES = 8,
     MOST_HCAS = 32,
@@ -28,7 +29,7 @@ typedef struct {
 
 static const char *const presets[] = {"dual-socket", "cloud-roce", "mixed", "dgx"};
 static const char *parent_folder;
-static cluster_t clusters[MACHINES], *cluster;
+static cluster_t clusters[MACHINES + 1], *cluster;
 static simtopo_error_t error;
 static arena_t kept;
 
@@ -57,10 +58,22 @@ static simtopo_machine_t *make_random(uint64_t state)
     return simtopo_parse("a random machine", text, strlen(text), &error);
 }
 
+static simtopo_machine_t *make_machine(unsigned index)
+{
+    static const char like_rails[] = "simtopo 1\n"
+                                     "node 0 cpus=0-7 memory=16G\n"
+                                     "hca mlx5_0 link=gen4x16 rate=25\n"
+                                     "hca mlx5_1 link=gen4x16 rate=25\n"
+                                     "hca mlx5_2 link=gen4x16 rate=25\n"
+                                     "hca mlx5_3 link=gen4x16 rate=25\n";
+    if (index == WITH_LIKE_RAILS)
+        return simtopo_parse("a machine with like rails", like_rails, strlen(like_rails), &error);
+    return index < WF_COUNT(presets) ? simtopo_load(presets[index], &error) : make_random(index);
+}
+
 static void make_cluster(unsigned index)
 {
-    simtopo_machine_t *machine = cluster->machine =
-        index < WF_COUNT(presets) ? simtopo_load(presets[index], &error) : make_random(index);
+    simtopo_machine_t *machine = cluster->machine = make_machine(index);
     cluster->folder = wf_cli_format("%s/XXXXXX", parent_folder);
     require(mkdtemp(cluster->folder), "cannot make %s: %m", cluster->folder);
     require(machine && simtopo_write_cluster(machine, cluster->folder, "simulation", &error), "%s",
@@ -96,14 +109,15 @@ static bool suits_the_run(void)
     return cluster->hca_count > 1 || !(world.fails_over || world.stripes);
 }
 
-void machine_choose(unsigned least_hcas)
+void machine_choose(bool with_like_rails)
 {
     do {
-        unsigned index = (unsigned)below(MACHINES);
+        unsigned index = with_like_rails ? WITH_LIKE_RAILS : (unsigned)below(MACHINES);
         cluster = &clusters[index];
         if (!cluster->machine)
             make_cluster(index);
-    } while (cluster->hca_count < least_hcas || !suits_the_run());
+    } while (!with_like_rails && !suits_the_run());
+    world.has_like_rails = with_like_rails;
     world.device_count = cluster->hca_count;
     char *options = wf_cli_need(simtopo_fabric_options(cluster->machine, world.host_count));
     configure_fabric(options);

@@ -46,6 +46,11 @@ static void warm_up(void)
     idle_for(30 * WF_MILLISECOND);
 }
 
+static bool is_running(const rank_t *rank)
+{
+    return rank->worker && ibmock_now() >= rank->paused_until;
+}
+
 static wf_time_t random_lull(void)
 {
     if (chance(3) && world.rank_count < 64)
@@ -57,7 +62,7 @@ static void act_at_random(void)
 {
     while (world.actions) {
         rank_t *rank = &world.ranks[below(world.rank_count)];
-        if (!rank->worker || ibmock_now() < rank->paused_until) {
+        if (!is_running(rank)) {
             world.actions -= chance(20);
         } else if (chance(35)) {
             AS_RANK(rank);
@@ -125,6 +130,23 @@ static void receive_all(rank_t *rank)
                 end->has_failed = true;
         }
     }
+}
+
+void run_long_message(end_t *end)
+{
+    rank_t *sender = end->rank, *receiver = end->peer->rank;
+    if (is_running(sender) && end->state == OPEN) {
+        AS_RANK(sender);
+        sender->is_asleep = false;
+        tagged_send(end, world.largest);
+    }
+    idle_for(5 * WF_MILLISECOND);
+    if (is_running(receiver)) {
+        AS_RANK(receiver);
+        receiver->is_asleep = false;
+        receive_all(receiver);
+    }
+    idle_for(25 * WF_MILLISECOND);
 }
 
 /* True while the rank waits for something. */

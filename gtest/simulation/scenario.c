@@ -39,7 +39,7 @@ void scenario_choose(shape_t shape)
     world.has_deadlines = chance(15);
     fabric_transports = PICK(const char *, "rc", "rc", "ud", "rc,ud");
     ranks_differ = chance(50);
-    machine_choose(needs_rails ? 3 : 1);
+    machine_choose(needs_rails || (world.stripes && chance(30)));
     actions_choose();
     faults_choose(shape.fault);
 }

@@ -161,6 +161,7 @@ typedef struct {
     size_t largest, bytes_left, lockable;
     wf_time_t pace, ud_timeout;
     unsigned fault_kinds, faults_left;
+    bool has_like_rails;     /* three HCAs or more, of which each gets an equal part */
     unsigned faults_put_off; /* given to the fabric for later */
 } world_t;
 
@@ -180,6 +181,8 @@ typedef struct {
 
 /* Returns the trace's hash, or ends the process with a report. */
 uint64_t run_seed(uint64_t seed, shape_t shape);
+/* Between the ranks' calls: sends a message of the greatest length, and has it received soon. */
+void run_long_message(end_t *end);
 
 /* ---- scenario.c, machines.c, faults.c, actions.c ---- */
 
@@ -189,7 +192,7 @@ void scenario_configure_rank(rank_t *rank, ucp_config_t *config);
 /* Makes its files under `folder`, as they are needed. */
 void machines_start(const char *folder);
 /* Gives the fabric its hosts, and sets world.device_count. */
-void machine_choose(unsigned least_hcas);
+void machine_choose(bool with_like_rails);
 const char *machine_device(unsigned index);
 /* Chooses a node of the place's host, and returns the root of sysfs for a rank there. */
 const char *machine_place(struct ibmock_place *place);
@@ -200,7 +203,6 @@ void faults_choose(const char *only);
 void fault_inject(void);
 bool fault_refuses_allocation(void);
 bool fault_refuses_message(const char *device);
-/* Whether that is the one fault that needs payloads to be striped over three HCAs. */
 bool fault_needs_rails(const char *name);
 /* Excuses the connection if its hosts' troubles can touch it now. */
 void faults_consider(end_t *end);

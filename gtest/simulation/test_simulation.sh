@@ -31,7 +31,7 @@ seed_runs_alone_as_among_others() {
 }
 
 run_case Simulation.FixedSeedsPass simulate --count 1500 --failures 10
-for fault in loss pause port removal verb kill exit; do
+for fault in loss pause port removal verb rail kill exit; do
     run_case "Simulation.ManyFaultsPass/$fault" simulate --fault $fault --count 100
 done
 # Enough to give an endpoint's number twice, or to leave a gap in a stream, if that can happen.

@@ -7,9 +7,10 @@
 
 #include "base/clock.h"
 #include "base/events.h"
-
 #include "base/list.h"
+
 #include <pthread.h>
+#include <signal.h>
 
 /* How long exit() waits for the watches that have work to finish. */
 #define WF_SERVICE_LINGER (3 * WF_SECOND)
@@ -50,6 +51,14 @@ void wf_service_remove(wf_service_watch_t *watch);
 void wf_service_close(wf_service_watch_t *watch);
 
 /* As pthread_create(), for a thread that takes none of the program's signals. */
-int wf_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+static inline int wf_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
 
 #endif

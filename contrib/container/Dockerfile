@@ -1,7 +1,7 @@
 # The client and server example, on Weft's Debian packages.
 # Not run: no container engine was at hand. ci/package builds and installs the same packages.
 #
-#     docker build -f contrib/container/Dockerfile -t weft-example:0.1.0 .
+#     docker build -f contrib/container/Dockerfile -t weft-example:local .
 
 FROM debian:bookworm AS build
 COPY . /source/weft

@@ -19,7 +19,7 @@ spec:
       securityContext: {runAsNonRoot: true}
       containers:
         - name: server
-          image: weft-example:0.1.0
+          image: weft-example:local
           ports:
             - containerPort: 13337
           readinessProbe:
@@ -46,5 +46,5 @@ spec:
       securityContext: {runAsNonRoot: true}
       containers:
         - name: client
-          image: weft-example:0.1.0
+          image: weft-example:local
           args: [-a, weft-server, -c, tag, -s, "1000000", -i, "100"]

@@ -92,16 +92,16 @@ static WF_NOINLINE ucs_status_ptr_t apply_guarded(ucp_ep_h ep, ucp_atomic_op_t o
     return apply_checked(ep, opcode, buffer, size, remote_addr, rkey, param);
 }
 
-ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const void *buffer,
-                                   size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
-                                   const ucp_request_param_t *param)
+static WF_NOINLINE ucs_status_ptr_t apply_any(ucp_ep_h ep, ucp_atomic_op_t opcode,
+                                              const void *buffer, size_t count,
+                                              uint64_t remote_addr, ucp_rkey_h rkey,
+                                              const ucp_request_param_t *param)
 {
-    WF_REQUIRE(ep, UCS_STATUS_PTR);
-    WF_REQUIRE(param, UCS_STATUS_PTR);
-    WF_REQUIRE(buffer, UCS_STATUS_PTR);
+    WF_REQUIRE_IN("ucp_atomic_op_nbx", ep, UCS_STATUS_PTR);
+    WF_REQUIRE_IN("ucp_atomic_op_nbx", param, UCS_STATUS_PTR);
+    WF_REQUIRE_IN("ucp_atomic_op_nbx", buffer, UCS_STATUS_PTR);
     size_t size = wf_call_length(buffer, 1, param);
-    void *reply = reply_buffer_of(param);
-    if (wf_unlikely(!is_well_formed(opcode, size, count, remote_addr, reply))) {
+    if (wf_unlikely(!is_well_formed(opcode, size, count, remote_addr, reply_buffer_of(param)))) {
         wf_error("atomic operation %d on %zu words of %zd bytes at 0x%" PRIx64 ": it takes one "
                  "aligned word of 4 or 8 bytes, and a swap takes a reply buffer",
                  opcode, count, (ssize_t)size, remote_addr);
@@ -110,6 +110,18 @@ ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const vo
     if (!wf_call_is_plain(ep, param, size == 8 ? UCP_FEATURE_AMO64 : UCP_FEATURE_AMO32))
         return apply_guarded(ep, opcode, buffer, (unsigned)size, remote_addr, rkey, param);
     return apply_checked(ep, opcode, buffer, (unsigned)size, remote_addr, rkey, param);
+}
+
+/* With the commonest size as a constant, most checks and the stack frame fall away. */
+ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const void *buffer,
+                                   size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
+                                   const ucp_request_param_t *param)
+{
+    if (wf_likely(wf_call_is_plain(ep, param, UCP_FEATURE_AMO64) && buffer &&
+                  wf_call_datatype(param) == ucp_dt_make_contig(8) &&
+                  is_well_formed(opcode, 8, count, remote_addr, reply_buffer_of(param))))
+        return apply_checked(ep, opcode, buffer, 8, remote_addr, rkey, param);
+    return apply_any(ep, opcode, buffer, count, remote_addr, rkey, param);
 }
 
 /* ---- the old calls ---- */

@@ -78,8 +78,9 @@ on_library() {
 
 # time_cases LIBDIR 'SETTING...' 'CASE SIZE'...: all of one case, in one pair of processes.
 time_cases() {
-    local rows=("${@:3}") IFS=$', \n'
-    on_library "$1" "$2" "$built/ucp_cases" "${3% *}" "${rows[*]#* }" "$seconds"
+    local rows=("${@:3}") sizes
+    printf -v sizes '%s,' "${rows[@]#* }"
+    on_library "$1" "$2" "$built/ucp_cases" "${3% *}" "${sizes%,}" "$seconds"
 }
 
 # run_ucp TRANSPORT Weft|UCX|tuned 'CASE SIZE'...

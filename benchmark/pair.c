@@ -223,6 +223,8 @@ double time_steps(void (*step)(void), double seconds)
     int batch = -1;
     /* Three batches will do of a step that is longer than the time allowed. */
     while (batch < BATCHES && !(batch == 3 && took[0] + took[1] + took[2] > 3 * seconds)) {
+        if (steps >= 8)
+            step(); /* the ranks leave swap() at different times */
         double start = now();
         for (uint64_t i = 0; i < steps; i++)
             step();

@@ -5,7 +5,7 @@ BEGIN { FS = OFS = "\t" }
 $1 == transport && $2 == test {
     for (i = 9; i <= 12; i++) {
         figures[$4] += $i != ""
-        $i = $i != "" ? $i : "?"
+        $i = $i != "" ? $i : "NaN"
     }
     curves[$4] = curves[$4] $3 OFS $9 OFS $10 OFS $11 OFS $12 OFS $4 "\n"
     if (figures[$4] > figures[most])

@@ -1,8 +1,8 @@
 # Draws the table ARG1, of which the script ARG2 picks each panel's curves.
 set terminal svg size 960,720 dynamic font "sans-serif,13" background "white" noenhanced
-set datafile missing "?"
+set datafile missing NaN
 set logscale x 2
-set xrange [8:2**24]
+set xrange [7:2**24.2]
 set xtics nomirror ("8" 8, "256" 256, "4K" 2**12, "64K" 2**16, "1M" 2**20, "16M" 2**24)
 set ytics nomirror
 set xlabel "bytes"

@@ -4,6 +4,7 @@ TESTS += gtest/api/test_api
 gtest_api_test_api_SOURCES = \
 	gtest/api/operations.cc gtest/api/operations.h gtest/api/test_am.cc \
 	gtest/api/test_atomic.cc gtest/api/test_churn.cc gtest/api/test_listener.cc \
+	gtest/api/listener.h gtest/api/test_listener_carriers.cc gtest/api/test_listener_failover.cc \
 	gtest/api/test_memory.cc gtest/api/test_misuse.cc gtest/api/test_mixed.cc \
 	gtest/api/test_parting.cc gtest/api/test_query.cc gtest/api/test_rails.cc \
 	gtest/api/test_rma.cc gtest/api/misuse.h gtest/api/test_arguments.cc gtest/api/test_unmapping.cc \

@@ -1,18 +1,14 @@
 // Connection by socket address.
-#include "gtest/api/operations.h"
-#include "gtest/support/loopback.h"
+#include "gtest/api/listener.h"
 #include "gtest/support/process.h"
 
 #include <atomic>
-#include <deque>
 #include <thread>
 
 namespace test
 {
 namespace
 {
-
-constexpr uint64_t client_id = 0x1122334455667788;
 
 // Forwards one connection, as a NAT or a load balancer does.
 class Relay
@@ -66,126 +62,6 @@ class Relay
     Descriptor door_;
     std::atomic<bool> stop_ = false;
     std::thread thread_;
-};
-
-class Listener : public VariantTest
-{
-  protected:
-    void SetUp() override
-    {
-        VariantTest::SetUp();
-        if (IsSkipped())
-            return;
-        environment.set("UCX_UD_TIMEOUT", "5s"); // for a peer that is killed
-        ucp_worker_params_t params = {};
-        params.field_mask = UCP_WORKER_PARAM_FIELD_CLIENT_ID;
-        params.client_id = client_id;
-        server.emplace(make_context(context_params(all_features)));
-        client.emplace(make_context(context_params(all_features)), params);
-        start_listening(listener_params(home()));
-    }
-
-    void TearDown() override
-    {
-        stop_listening();
-    }
-
-    static int family()
-    {
-        return over("tcp6") ? AF_INET6 : AF_INET;
-    }
-
-    static SocketAddress home()
-    {
-        return over("rc") || over("ud") ? SocketAddress::of_rdma_port()
-                                        : SocketAddress::loopback(family());
-    }
-
-    // A port of this host on which nothing listens.
-    static SocketAddress free_address()
-    {
-        return home().at(SocketAddress::bound_to(reserve_port(family()).get()).port());
-    }
-
-    ucp_listener_params_t listener_params(const SocketAddress &where)
-    {
-        ucp_listener_params_t params = {};
-
-        wanted_ = where;
-        params.field_mask =
-            UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER;
-        params.sockaddr = {wanted_.get(), wanted_.length()};
-        params.conn_handler.arg = this;
-        params.conn_handler.cb = [](ucp_conn_request_h request, void *self) {
-            static_cast<Listener *>(self)->requests.push_back(request);
-        };
-        return params;
-    }
-
-    void start_listening(const ucp_listener_params_t &params)
-    {
-        ucp_listener_attr_t attr = {};
-
-        stop_listening();
-        require_ok(ucp_listener_create(*server, &params, &listener), "ucp_listener_create");
-        attr.field_mask = UCP_LISTENER_ATTR_FIELD_SOCKADDR;
-        require_ok(ucp_listener_query(listener, &attr), "ucp_listener_query");
-        address = {attr.sockaddr};
-    }
-
-    void stop_listening()
-    {
-        if (listener)
-            ucp_listener_destroy(std::exchange(listener, nullptr));
-    }
-
-    ucp_ep_h dial(const SocketAddress &where, unsigned flags = 0)
-    {
-        return client->connect(client_params(where, client_failures, flags));
-    }
-
-    ucp_conn_request_h next_request()
-    {
-        wait_until([this] { return !requests.empty(); }, "a connection request");
-        ucp_conn_request_h request = requests.front();
-        requests.pop_front();
-        return request;
-    }
-
-    ucp_ep_h answer(ucp_conn_request_h request, const Worker *worker = nullptr)
-    {
-        ucp_ep_params_t params = {};
-        params.field_mask = UCP_EP_PARAM_FIELD_CONN_REQUEST;
-        params.conn_request = request;
-        server_failures.watch(params);
-        return (worker ? *worker : *server).connect(params);
-    }
-
-    void connect()
-    {
-        client_ep = dial(address);
-        server_ep = answer(next_request());
-        transfer(client_ep, *server);
-        transfer(server_ep, *client);
-    }
-
-    static void await_failure(const Failures &failures, ucp_ep_h ep)
-    {
-        wait_until([&] { return failures.count > 0; }, "the error handler");
-        settle();
-        EXPECT_EQ(failures.count, 1);
-        EXPECT_EQ(failures.ep, ep);
-    }
-
-    Failures client_failures, server_failures;
-    std::optional<Worker> server, client;
-    ucp_listener_h listener = nullptr;
-    SocketAddress address = {};
-    std::deque<ucp_conn_request_h> requests;
-    ucp_ep_h client_ep = nullptr, server_ep = nullptr;
-
-  private:
-    SocketAddress wanted_ = {};
 };
 
 TEST_P(Listener, ConnectionCarriesEveryKindOfTraffic)
@@ -470,136 +346,6 @@ TEST_P(TcpListener, OneForwardedPortIsEnough)
     }
 }
 
-constexpr const char *priority = "UCX_SOCKADDR_TLS_PRIORITY";
-
-// The server has been made with the default, which is both.
-class Carriers : public Listener
-{
-  protected:
-    void remake(std::optional<Worker> &worker, const char *carriers)
-    {
-        environment.set(priority, carriers);
-        if (&worker == &server)
-            stop_listening();
-        worker.emplace(make_context(context_params(all_features)));
-    }
-
-    // Starts afresh, with rdmacm alone, on other mock devices.
-    void use_devices(const char *options)
-    {
-        stop_listening();
-        server.reset();
-        client.reset();
-        fabric.emplace(options);
-        environment.set("UCX_TLS", "rc,ud");
-        environment.set("UCX_NET_DEVICES", "all");
-        remake(server, "rdmacm");
-        remake(client, "rdmacm");
-    }
-};
-
-TEST_P(Carriers, OnePortTakesBoth)
-{
-    for (const char *carrier : {"tcp", "rdmacm"}) {
-        remake(client, carrier);
-        connect();
-        close_ep(server_ep, UCP_EP_CLOSE_FLAG_FORCE).finish();
-    }
-}
-
-TEST_P(Carriers, ClientFallsBackToTheOneThatReaches)
-{
-    for (const auto &[only, order] : {std::pair{"tcp", "rdmacm,tcp"}, {"rdmacm", "tcp,rdmacm"}}) {
-        remake(server, only);
-        remake(client, order);
-        start_listening(listener_params(home()));
-        connect();
-        EXPECT_EQ(client_failures.count, 0);
-    }
-}
-
-TEST_P(Carriers, ClientTriesThemInOrder)
-{
-    // Two listeners hold one port, each by its own carrier.
-    std::optional<Worker> by_rdmacm;
-    ucp_listener_h other;
-    remake(server, "tcp");
-    start_listening(listener_params(home()));
-    remake(by_rdmacm, "rdmacm");
-    ucp_listener_params_t params = listener_params(address);
-    params.conn_handler = {[](ucp_conn_request_h request, void *own) {
-                               ucp_listener_reject(*static_cast<ucp_listener_h *>(own), request);
-                           },
-                           &other};
-    require_ok(ucp_listener_create(*by_rdmacm, &params, &other), "ucp_listener_create");
-
-    remake(client, "rdmacm,tcp");
-    client_ep = dial(address);
-    await_failure(client_failures, client_ep);
-    EXPECT_EQ(client_failures.status, UCS_ERR_REJECTED);
-    EXPECT_TRUE(requests.empty());
-
-    remake(client, "tcp,rdmacm");
-    connect();
-    ucp_listener_destroy(other);
-}
-
-TEST_P(Carriers, RequestOutlivesItsListener)
-{
-    remake(client, "rdmacm");
-    client_ep = dial(address);
-    ucp_conn_request_h request = next_request();
-    stop_listening();
-    transfer(answer(request), *client);
-}
-
-TEST_P(Carriers, RdmacmLeavesRoomForSharedMemory)
-{
-    environment.set("UCX_TLS", "shm,rc,ud");
-    remake(server, "rdmacm");
-    remake(client, "rdmacm");
-    start_listening(listener_params(home()));
-    connect();
-
-    ucp_transport_entry_t entry = {};
-    ucp_ep_attr_t attr = {};
-    attr.field_mask = UCP_EP_ATTR_FIELD_TRANSPORTS;
-    attr.transports = {&entry, 1, sizeof(entry)};
-    ASSERT_EQ(ucp_ep_query(client_ep, &attr), UCS_OK);
-    EXPECT_STREQ(entry.transport_name, "shm");
-}
-
-TEST_P(Carriers, RdmacmServesAClientWithManyPorts)
-{
-    use_devices("--device mlx5_0,ports=2 --device mlx5_1,roce --device mlx5_2");
-    start_listening(listener_params(home()));
-    connect();
-}
-
-TEST_P(Carriers, ListenerOnLoopbackIsNotReachedAtAnotherAddress)
-{
-    use_devices("--device mlx5_0,roce");
-    start_listening(listener_params(SocketAddress::loopback(AF_INET)));
-    client_ep = dial(home().at(address.port()));
-    await_failure(client_failures, client_ep);
-    EXPECT_EQ(client_failures.status, UCS_ERR_NOT_CONNECTED);
-    EXPECT_TRUE(requests.empty());
-}
-
-TEST_P(Carriers, RdmacmAloneNeedsAnRdmaPort)
-{
-    environment.set("UCX_TLS", "shm");
-    remake(server, "rdmacm");
-    const ucp_listener_params_t params = listener_params(home());
-    const ucp_ep_params_t dialing = client_params(address, client_failures);
-    const LogCapture log;
-
-    EXPECT_NE(ucp_listener_create(*server, &params, &listener), UCS_OK);
-    EXPECT_TRUE(contains(log.text(), priority));
-    EXPECT_EQ(ucp_ep_create(*server, &dialing, &client_ep), UCS_ERR_UNREACHABLE);
-    EXPECT_TRUE(contains(log.text(), "rdmacm: No such device"));
-}
-
 Variants tcp_variants()
 {
     Variants variants = transports({"tcp4", "tcp6", "shm"});
@@ -618,7 +364,7 @@ Variants listener_variants()
     for (Variant variant : transports({"rc", "ud"})) {
         variants.push_back(variant);
         variant.name = "rdmacm_" + variant.name;
-        variant.settings[priority] = "rdmacm";
+        variant.settings["UCX_SOCKADDR_TLS_PRIORITY"] = "rdmacm";
         variants.push_back(variant);
         variant.name = "failover_" + variant.name;
         variant.fails_over = true;
@@ -628,46 +374,8 @@ Variants listener_variants()
     return variants;
 }
 
-using ListenerFailover = Listener;
-
-TEST_P(ListenerFailover, EndpointsOutliveTheirHca)
-{
-    SKIP_WITHOUT_IBMOCK();
-    connect();
-    EXPECT_EQ(transports_of(client_ep).front(), "rc_verbs/mlx5_0:1");
-    fabric->set("--remove mlx5_0");
-    transfer(client_ep, *server, MiB);
-    transfer(server_ep, *client);
-    EXPECT_EQ(transports_of(client_ep).front(), "tcp/lo");
-    EXPECT_EQ(client_failures.count + server_failures.count, 0);
-}
-
-TEST_P(ListenerFailover, TakeTheClientsConnectionIfTheirHcaIsDown)
-{
-    SKIP_WITHOUT_IBMOCK();
-    client_ep = dial(address);
-    ucp_conn_request_h request = next_request();
-    fabric->set("--port-down mlx5_0");
-    server_ep = answer(request);
-    transfer(client_ep, *server, MiB);
-    transfer(server_ep, *client);
-    EXPECT_EQ(transports_of(server_ep).front(), "tcp/lo");
-}
-
-Variants failover_variants()
-{
-    return {{"rc",
-             "rc",
-             "",
-             {{"UCX_TLS", "rc,tcp"}, {"UCX_NET_DEVICES", "mlx5_0:1,lo"}},
-             "--seed 1",
-             true}};
-}
-
-RUN_OVER(ListenerFailover, failover_variants());
 RUN_OVER(Listener, listener_variants());
 RUN_OVER(TcpListener, tcp_variants());
-RUN_OVER(Carriers, transports({"rc"}));
 
 } // namespace
 } // namespace test

@@ -29,6 +29,7 @@ struct Look {
         if (const wf_worker_sample_t *found = sample.workers) {
             counted.assign(found->counted, found->counted + found->count);
             waits.assign(found->waits, found->waits + found->wait_count);
+            is_exact = found->is_exact;
         }
         wf_sample_free(&sample);
     }
@@ -63,6 +64,7 @@ struct Look {
 
     std::vector<wf_counted_t> counted;
     std::vector<wf_wait_t> waits;
+    bool is_exact = false;
 };
 
 constexpr size_t sizes[] = {0, 8, 8, 3000, 40000, 3 * MiB};
@@ -288,10 +290,11 @@ TEST_P(Reader, SeesNoCountFallWhileEndpointsComeAndGo)
     std::atomic<bool> is_done = false;
     std::atomic<size_t> looks = 0;
     std::thread watcher([&] {
-        for (uint64_t last = 0; !is_done; looks++) {
+        for (uint64_t last = 0; !is_done;) {
             const Look look(*sender);
-            if (look.counted.empty())
+            if (!look.is_exact)
                 continue;
+            looks++;
             EXPECT_GE(look.sent().second, last);
             last = look.sent().second;
         }

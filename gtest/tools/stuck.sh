@@ -2,7 +2,7 @@
 # Builds stuck.c, which has 4 messages of 1,048,616 bytes in all between its two workers.
 
 cc "$(dirname "${BASH_SOURCE[0]}")/stuck.c" -o "$scratch/stuck" -I"$prefix/include" \
-    -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lucp -lucs || fail "cannot build stuck.c"
+    -L"$prefix/lib" -Wl,--enable-new-dtags,-rpath,"$prefix/lib" -lucp -lucs || fail "cannot build stuck.c"
 
 # Starts it as $stuck, with a forked $child. Both run until end_stuck, or the end of the case.
 start_stuck() {

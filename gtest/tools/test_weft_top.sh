@@ -14,6 +14,7 @@ holds() {
 
 shows_a_stopped_process() {
     start_stuck
+    trap 'kill -CONT "$stuck" 2>/dev/null || true' EXIT
     kill -STOP "$stuck"
     awaits "/proc/$stuck/status" '^State:.T'
     succeeds weft top --json
@@ -71,6 +72,21 @@ keeps_to_its_user() {
     # By descriptor, since that user may not reach the prefix.
     succeeds setpriv --reuid=65534 --regid=65534 --clear-groups /proc/self/fd/4 top --json 4<"$prefix/bin/weft"
     holds "all(.processes[]; .pid != $stuck)"
+}
+
+names_another_version() {
+    mkdir other
+    cp "$prefix"/lib/libuc[ps].so.0 other
+    local version
+    version=$(weft --version)
+    version=${version##* }
+    sed -i "s/${version//./[.]}/${version//[0-9]/9}/g" other/libucp.so.0
+    LD_LIBRARY_PATH=$PWD/other start_stuck
+    succeeds weft top -d 0.05 "$stuck"
+    has out "$stuck +it runs another version of Weft"
+    succeeds weft top --prometheus "$stuck"
+    has out '^weft_process_readable.* 0$'
+    lacks out '^weft_worker'
 }
 
 refuses_bad_usage() {
@@ -168,6 +184,7 @@ mounts_files() {
     has "$workers"/0/endpoints/*/state '^connected$'
     fails 1 'Read-only' touch "$workers/0/tx_bytes"
     end_stuck
+    # shellcheck disable=SC2016 # for the inner shell
     timeout 30 bash -c 'while [[ -e $1 ]]; do sleep 0.02; done' _ "$workers"
     succeeds ucx_vfs -d 'my files' stop
     lacks /proc/self/mounts "$scratch"
@@ -177,6 +194,7 @@ run_case WeftTop.ShowsAStoppedProcess shows_a_stopped_process
 run_case WeftTop.PrintsForPrometheus prints_for_prometheus
 run_case WeftTop.ShowsRates shows_rates
 run_case WeftTop.KeepsToItsUser keeps_to_its_user
+run_case WeftTop.NamesAnotherVersion names_another_version
 run_case WeftTop.RefusesBadUsage refuses_bad_usage
 run_case WeftTop.RunsInATerminal runs_in_a_terminal
 for_each_mpi explains_a_deadlock

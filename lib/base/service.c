@@ -25,7 +25,7 @@ typedef struct {
         .lifecycle = PTHREAD_MUTEX_INITIALIZER, .dispatching = PTHREAD_MUTEX_INITIALIZER \
     }
 
-static service_t services[WF_SERVICE_KINDS] = {IDLE, IDLE};
+static service_t services[WF_SERVICE_KINDS] = {IDLE, IDLE, IDLE};
 static unsigned generation = 1;
 
 static bool finish_some(service_t *service)
@@ -112,7 +112,8 @@ static ucs_status_t start(service_t *service, wf_service_kind_t kind)
         close_descriptors(service);
         return UCS_ERR_IO_ERROR;
     }
-    pthread_setname_np(service->thread, kind == WF_SERVICE_URGENT ? "weft-urgent" : "weft-service");
+    static const char *const names[] = {"weft-service", "weft-urgent", "weft-slow"};
+    pthread_setname_np(service->thread, names[kind]);
     service->running = true;
     return UCS_OK;
 }

@@ -22,6 +22,7 @@
 typedef enum {
     WF_SERVICE_GENERAL, /* the callback may allocate, log and take locks */
     WF_SERVICE_URGENT,  /* it does none of these, and unmaps nothing */
+    WF_SERVICE_SLOW,    /* it may also block, as on a file */
     WF_SERVICE_KINDS,
 } wf_service_kind_t;
 

@@ -102,7 +102,7 @@ static void start_timer(wf_time_t interval)
     reporter.is_timed = true;
     if (watch->fd < 0 ||
         timerfd_settime(watch->fd, 0, &(struct itimerspec){period, period}, NULL) ||
-        wf_service_add(&reporter.timer, WF_SERVICE_GENERAL) != UCS_OK)
+        wf_service_add(&reporter.timer, WF_SERVICE_SLOW) != UCS_OK)
         note_loss();
 }
 

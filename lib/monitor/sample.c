@@ -11,7 +11,8 @@
 enum {
     MOST_READS = 1 << 21, /* for one process: a few seconds */
     MOST_LANES = 1024,
-    TRIES = 4, /* to read a list that changes meanwhile */
+    TRIES = 4,         /* to read a queue that changes meanwhile */
+    WORKER_TRIES = 12, /* more, since a counter that falls passes for a restart */
     FIRST_PROTOCOL = 1,
     FIRST_DEVICE = FIRST_PROTOCOL + WF_PROTOCOLS,
 };
@@ -344,13 +345,12 @@ static bool read_worker(reading_t *reading)
 {
     wf_worker_sample_t *sample = &reading->sample;
     wf_traffic_t total;
-    bool is_settled = false;
-    for (int tries = 0; tries < TRIES && !is_settled; tries++) {
+    for (int tries = 0; tries < WORKER_TRIES && !sample->is_exact; tries++) {
         free_worker(sample);
         if (!read_outline(reading))
             return false;
         total = reading->worker.ledger.past;
-        is_settled = read_eps(reading, &total);
+        sample->is_exact = read_eps(reading, &total);
     }
     add_traffic(sample->counted, &total);
     for (wf_protocol_t protocol = 0; protocol < WF_PROTOCOLS; protocol++)

@@ -48,6 +48,7 @@ typedef struct {
     size_t wait_count;
     wf_time_t progressed; /* when, to within a tick; 0 if never */
     bool is_armed;
+    bool is_exact; /* else an endpoint that was going may count twice, or not at all */
 } wf_worker_sample_t;
 
 /* Starts zeroed. */

@@ -94,6 +94,7 @@ static json_t *describe_worker(const wf_survey_t *survey, const wf_process_t *pr
         json_pack("{ss ss ss so}", "id", worker->counted->id, "name", worker->counted->name,
                   "state", wf_worker_state(process, worker), "seconds_since_progress",
                   absence < 0 ? json_null() : json_real(absence));
+    set(object, "exact", json_boolean(worker->is_exact));
     add_counters(object, worker->counted);
     for (size_t i = 0; i < worker->wait_count; i++)
         append(waiting, describe_wait(survey, process, worker, &worker->waits[i]));

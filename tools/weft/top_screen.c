@@ -186,7 +186,11 @@ static void draw(screen_t *screen, const wf_top_t *top)
 /* The arrows and the page keys, as the letters that do the same. */
 static char take_key(const char **input)
 {
-    static const char *const sequences[] = {"k[A", "kOA", "j[B", "jOB", "b[5~", " [6~"};
+    static const struct {
+        const char *text;
+        char key;
+    } sequences[] = {{"[A", 'k'}, {"OA", 'k'},  {"[B", 'j'},
+                     {"OB", 'j'}, {"[5~", 'b'}, {"[6~", ' '}};
     char key = *(*input)++;
     if (key != '\033')
         return key;
@@ -195,8 +199,8 @@ static char take_key(const char **input)
     *input += strspn(*input, "0123456789;");
     *input += **input != '\0';
     for (size_t i = 0; i < WF_COUNT(sequences); i++) {
-        if (strncmp(start, sequences[i] + 1, strlen(sequences[i] + 1)) == 0)
-            return sequences[i][0];
+        if (strncmp(start, sequences[i].text, strlen(sequences[i].text)) == 0)
+            return sequences[i].key;
     }
     return key;
 }

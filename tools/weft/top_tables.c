@@ -97,7 +97,7 @@ static flow_t flow_of(const view_t *view, const wf_counted_t *counted)
     static const wf_counted_t nothing;
     const wf_counted_t *before = view->earlier ? &nothing : counted;
     size_t place = (size_t)(counted - view->worker->counted);
-    for (size_t i = 0; before == &nothing && i < view->earlier->count; i++) {
+    for (size_t i = 0; view->earlier && before == &nothing && i < view->earlier->count; i++) {
         const wf_counted_t *each = &view->earlier->counted[(place + i) % view->earlier->count];
         if (each->subject == counted->subject && each->uid == counted->uid &&
             strcmp(each->id, counted->id) == 0)

@@ -42,6 +42,8 @@ AM_CONDITIONAL([HAVE_VERBS], [test "x$with_verbs" != xno])
 
 PKG_CHECK_MODULES([JANSSON], [jansson], [],
     [AC_MSG_ERROR([jansson is missing: install libjansson-dev (Debian) or jansson-devel (Fedora)])])
+AC_CHECK_HEADER([gelf.h], [],
+    [AC_MSG_ERROR([libelf is missing: install libelf-dev (Debian) or elfutils-libelf-devel (Fedora)])])
 
 AC_ARG_WITH([fuse3],
     [AS_HELP_STRING([--with-fuse3], [ucx_vfs, with libfuse3 @<:@default: if it is there@:>@])],

@@ -12,12 +12,15 @@ release=$root/build/release
 ucx_prefix=$(realpath -m "${UCX_PREFIX:-$root/.cache/ucx}")
 unset UCX_PREFIX
 
+# Nothing here may depend on what `weft calibrate` has saved for this user.
+export XDG_STATE_HOME=$root/build/state
+
 # Each is PACKAGE:PROOF. Where there is no dpkg, the proof shows that the package's equal is there:
 # a command, a pkg-config module (NAME.pc) or a header (NAME.h).
 build_packages=(gcc:cc g++:c++ make:make autoconf:autoconf automake:automake libtool:libtoolize
     pkg-config:pkg-config libc6-dev:stdio.h libinih-dev:inih.pc uthash-dev:uthash.h
     libibverbs-dev:infiniband/verbs.h librdmacm-dev:rdma/rdma_cma.h
-    libxml2-dev:libxml-2.0.pc libgraphviz-dev:libgvc.pc libjansson-dev:jansson.pc)
+    libxml2-dev:libxml-2.0.pc libgraphviz-dev:libgvc.pc libjansson-dev:jansson.pc libelf-dev:gelf.h)
 
 say() {
     printf '== %s\n' "$*"

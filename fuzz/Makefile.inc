@@ -6,6 +6,7 @@ fuzz_sources = \
 	$(VIRTUAL_TIME_SOURCES) \
 	fuzz/addresses.c \
 	fuzz/api.c \
+	fuzz/calibration.c \
 	fuzz/calls.c \
 	fuzz/fuzz.h \
 	fuzz/hca.c \
@@ -15,6 +16,7 @@ fuzz_sources = \
 	fuzz/main.c \
 	fuzz/meddling.c \
 	fuzz/operation.c \
+	fuzz/profiles.c \
 	fuzz/protocols.c \
 	fuzz/scene.c \
 	fuzz/scene.h \
@@ -26,7 +28,7 @@ fuzz_sources = \
 
 check_PROGRAMS += fuzz/replay
 fuzz_replay_SOURCES = $(fuzz_sources) fuzz/replay.c
-fuzz_replay_LDADD = $(SIMTOPO_LIBS) $(INTERNAL_LIBS) $(IBMOCK_LIBS)
+fuzz_replay_LDADD = libwf_read_profile.la libwf_cli.la $(SIMTOPO_LIBS) $(INTERNAL_LIBS) $(IBMOCK_LIBS)
 fuzz_replay_LDFLAGS = $(TEST_LINK_FLAGS) $(VIRTUAL_TIME_LINK_FLAGS) \
 	-Wl,--wrap=recv,--wrap=recvmsg,--wrap=wf_ib_lockable,--wrap=wf_log,--wrap=wf_log_set_file \
 	-Wl,--wrap=wf_segment_open,--wrap=wf_setting_nearest

@@ -18,7 +18,8 @@ typedef struct {
 } target_t;
 
 extern const target_t api_target, protocols_target, shm_target, tcp_target, ib_target,
-    addresses_target, settings_target, sysfs_target, machines_target;
+    addresses_target, settings_target, sysfs_target, machines_target, profiles_target,
+    calibration_target;
 
 /* libFuzzer's entry points. */
 int LLVMFuzzerInitialize(int *argc, char ***argv);

@@ -19,9 +19,10 @@ enum {
     EXIT_SKIPPED = 77
 };
 
-static const target_t *const targets[] = {&api_target,      &protocols_target, &shm_target,
-                                          &tcp_target,      &ib_target,        &addresses_target,
-                                          &settings_target, &sysfs_target,     &machines_target};
+static const target_t *const targets[] = {&api_target,      &protocols_target,  &shm_target,
+                                          &tcp_target,      &ib_target,         &addresses_target,
+                                          &settings_target, &sysfs_target,      &machines_target,
+                                          &profiles_target, &calibration_target};
 static const target_t *target;
 static bool shows_log;
 

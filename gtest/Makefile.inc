@@ -12,9 +12,10 @@
 AM_CPPFLAGS += -I$(top_srcdir) \
 	-DWF_SOURCE_DIR='"$(abs_top_srcdir)"' -DWF_BUILD_DIR='"$(abs_top_builddir)"'
 
-# No test's traffic leaves the machine. UCX_PREFIX, an installed UCX to compare with, gets a name
-# that does not pass for a setting.
+# No test's traffic leaves the machine, and none meets the user's calibration. UCX_PREFIX, an
+# installed UCX to compare with, gets a name that does not pass for a setting.
 AM_TESTS_ENVIRONMENT = export UCX_NET_DEVICES=lo IBMOCK_OPTIONS=--memlock=unlimited \
+	XDG_STATE_HOME='$(abs_top_builddir)/state' \
 	WEFT_SOURCE_DIR='$(abs_top_srcdir)' WEFT_BUILD_DIR='$(abs_top_builddir)' \
 	WEFT_UCX_PREFIX="$${UCX_PREFIX:-$(abs_top_srcdir)/.cache/ucx}"; unset UCX_PREFIX;
 

@@ -4,7 +4,7 @@
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # Launchers keep their sessions here, apart from those of other tests and users.
-export TMPDIR=$scratch
+export TMPDIR=$scratch XDG_STATE_HOME=$scratch/state
 cases_run=0
 cases_failed=0
 

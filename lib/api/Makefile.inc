@@ -31,8 +31,6 @@ ucs_sources += \
 	lib/api/ucs_unavailable.c \
 	lib/api/unavailable.h
 
-ucs_sources += lib/base/output.c lib/base/profile.c lib/base/profile_file.c lib/base/settings_profile.c
-
 ucm_sources += lib/api/ucm_events.c
 
 uct_sources += lib/api/uct_component.c lib/api/uct_unavailable.c

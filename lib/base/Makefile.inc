@@ -11,6 +11,12 @@ ucs_sources += \
 	lib/base/lock.h \
 	lib/base/maps.c \
 	lib/base/maps.h \
+	lib/base/output.c \
+	lib/base/output.h \
+	lib/base/profile.c \
+	lib/base/profile.h \
+	lib/base/profile_file.c \
+	lib/base/profile_internal.h \
 	lib/base/pool.c \
 	lib/base/pool.h \
 	lib/base/segment.c \
@@ -34,6 +40,7 @@ ucs_sources += \
 	lib/base/settings_internal.h \
 	lib/base/settings_numbers.c \
 	lib/base/settings_print.c \
+	lib/base/settings_profile.c \
 	lib/base/settings_sources.c \
 	lib/base/settings_stats.c \
 	lib/base/settings_table.c \

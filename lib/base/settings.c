@@ -13,7 +13,7 @@ typedef struct {
     bool saw_unknown_name;
 } reading_t;
 
-static bool parse(wf_settings_t *settings, const wf_setting_t *setting, wf_span_t *value)
+bool wf_setting_parse(wf_settings_t *settings, const wf_setting_t *setting, wf_span_t *value)
 {
     char *field = (char *)settings + setting->offset;
     if (!setting->type->format) {
@@ -32,7 +32,7 @@ static bool assign(wf_settings_t *settings, const wf_setting_t *setting,
                  wrong.length, WF_SETTING_TEXT_SIZE - 1);
         return false;
     }
-    if (parse(settings, setting, &wrong))
+    if (wf_setting_parse(settings, setting, &wrong))
         return true;
 
     char syntax[WF_SETTING_SYNTAX_SIZE] = "";
@@ -139,14 +139,18 @@ static ucs_status_t put_in_force(wf_settings_t *settings)
     return UCS_OK;
 }
 
-ucs_status_t wf_settings_read(wf_settings_t *settings, const char *prefix, const char *file)
+void wf_settings_init(wf_settings_t *settings)
 {
     memset(settings, 0, sizeof *settings);
     for (const wf_setting_t *setting = wf_setting_table; setting->name; setting++) {
         wf_span_t initial = wf_span(setting->initial);
-        parse(settings, setting, &initial);
+        wf_setting_parse(settings, setting, &initial);
     }
+}
 
+ucs_status_t wf_settings_read(wf_settings_t *settings, const char *prefix, const char *file)
+{
+    wf_settings_init(settings);
     reading_t reading = {settings, prefix && prefix[0] ? prefix : NULL, false};
     if (!wf_settings_visit(reading.prefix, file,
                            (wf_assignment_visitor_t){visit_to_apply, &reading}))
@@ -188,7 +192,7 @@ __attribute__((constructor)) static void start_logging(void)
     if (level) {
         wf_settings_t settings;
         wf_span_t value = wf_span(level);
-        if (parse(&settings, wf_setting_find("LOG_LEVEL"), &value))
+        if (wf_setting_parse(&settings, wf_setting_find("LOG_LEVEL"), &value))
             wf_log_set_level(settings.log_level);
     }
     if (file) {

@@ -26,6 +26,10 @@ typedef struct {
     const char *help;
 } wf_setting_t;
 
+/* settings.c: the defaults; and a value that is shorter than WF_SETTING_TEXT_SIZE, with no log. */
+void wf_settings_init(wf_settings_t *settings);
+bool wf_setting_parse(wf_settings_t *settings, const wf_setting_t *setting, wf_span_t *value);
+
 /* settings_table.c */
 extern const wf_setting_t wf_setting_table[]; /* ends with a NULL name */
 const wf_setting_t *wf_setting_find(const char *name);

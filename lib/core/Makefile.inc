@@ -2,6 +2,8 @@
 ucp_sources += \
 	lib/core/address.c \
 	lib/core/address.h \
+	lib/core/calibration.c \
+	lib/core/calibration.h \
 	lib/core/connect.c \
 	lib/core/connect.h \
 	lib/core/context.c \

@@ -3,6 +3,7 @@
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/sysroot.h"
+#include "core/calibration.h"
 #include "core/key.h"
 
 #include <stdlib.h>
@@ -37,6 +38,7 @@ ucs_status_t wf_devices_discover(const wf_settings_t *settings, wf_list_t *devic
             return status;
         }
     }
+    wf_calibration_apply(settings, devices);
     return UCS_OK;
 }
 

@@ -153,6 +153,7 @@ wf_iface_t *wf_lane_open(wf_worker_t *worker, wf_lane_t *lane)
 {
     if (lane->iface || lane->broken)
         return lane->iface;
+    WF_PROFILE_SCOPE("open device");
     errno = 0;
     ucs_status_t status = lane->device->transport->open(lane->device, &worker->owner, &lane->iface);
     if (status != UCS_OK) {

@@ -101,8 +101,8 @@ static void read_records(struct wf_profile *profile, struct wf_thread *thread, w
              profile->thread_count, thread->header->num_records - count,
              thread->header->num_records);
     if (thread->event_count < count)
-        NOTE(profile, "%zu records of thread %zu have a bad location or time",
-             count - thread->event_count, profile->thread_count);
+        NOTE(profile, "thread %zu has a bad location or time in %zu of its records",
+             profile->thread_count, count - thread->event_count);
 }
 
 static void read_threads(struct wf_profile *profile, wf_span_t rest)

@@ -1,6 +1,7 @@
 /* weft explain: the command line. */
 #include "tools/weft/explain.h"
 
+#include "core/calibration.h"
 #include "tools/common/check.h"
 #include "tools/weft/commands.h"
 
@@ -111,6 +112,17 @@ static void write_picture(const struct wf_explanation *explanation, const char *
         wf_cli_fail("cannot write %s: %m", path);
 }
 
+static void print_calibration(const wf_settings_t *settings)
+{
+    wf_calibration_file_t file;
+    wf_calibration_load(settings, &file);
+    if (file.state == WF_CALIBRATION_USABLE)
+        printf("\nThe costs of shared memory and loopback are those measured in %s.\n", file.path);
+    else if (file.state != WF_CALIBRATION_NONE)
+        printf("\nThe costs are built in, since %s is %s.\n", file.path,
+               file.state == WF_CALIBRATION_FOREIGN ? "from another machine" : "damaged");
+}
+
 int wf_command_explain(int argc, char **argv)
 {
     struct options options = parse_options(argc, argv);
@@ -125,6 +137,7 @@ int wf_command_explain(int argc, char **argv)
         wf_explain_print_json(explanation);
     } else {
         wf_explain_print(explanation);
+        print_calibration(&settings);
         wf_explain_print_settings(&settings, &options.question, explanation);
     }
     wf_cli_flush();

@@ -3,10 +3,9 @@
 #include "proto/engine.h"
 #include "proto/plan.h"
 #include "tools/common/check.h"
+#include "tools/common/printable.h"
 #include "tools/weft/explain.h"
 
-#include <ctype.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,12 +13,7 @@
 static void copy_printable(char *copy, size_t size, const char *text)
 {
     snprintf(copy, size, "%s", text);
-    json_t *utf8 = json_string(copy);
-    for (char *next = copy; *next; next++) {
-        if (isascii(*next) ? !isprint(*next) : !utf8)
-            *next = '?';
-    }
-    json_decref(utf8);
+    wf_make_printable(copy);
 }
 
 /* NULL if the settings leave no device at all. */

@@ -13,6 +13,9 @@ static const struct {
     {"run", "run a program or an MPI launcher on Weft, in place of UCX", wf_command_run},
     {"explain", "show which protocol and devices carry a message, and why", wf_command_explain},
     {"top", "show the traffic of running jobs, and what they wait for", wf_command_top},
+    {"doctor", "check this machine and its settings, or a program's imports", wf_command_doctor},
+    {"calibrate", "measure this machine's costs, for the choice of protocols",
+     wf_command_calibrate},
 };
 
 static _Noreturn void help(void)

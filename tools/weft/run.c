@@ -90,7 +90,7 @@ static char *variables_like(const char *glob)
 }
 
 /* Goes from this program's folder as the configured libdir lies from the configured bindir. */
-static void find_library_folder(char folder[PATH_MAX])
+void wf_find_library_folder(char folder[PATH_MAX])
 {
     const char *bin = WF_BINDIR "/";
     const char *lib = WF_LIBDIR "/";
@@ -128,7 +128,7 @@ static void preload_libraries(void)
 {
     char folder[PATH_MAX];
 
-    find_library_folder(folder);
+    wf_find_library_folder(folder);
     if (strpbrk(folder, PRELOAD_SEPARATORS))
         wf_cli_fail("cannot preload from '%s': move Weft to a path with no space or colon", folder);
 

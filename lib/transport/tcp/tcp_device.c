@@ -46,7 +46,7 @@ static void judge(wf_tcp_device_t *device, wf_survey_t *survey)
                                       [WF_NET_NOWHERE] = DOUBT_NOWHERE};
     device->survey = survey;
     survey->users++;
-    const wf_net_interface_t *interface = wf_survey_find(survey, device->base.name);
+    const wf_net_interface_t *interface = wf_tcp_survey_find(survey, device->base.name);
     if (!(device->interface = interface))
         return;
 
@@ -172,7 +172,7 @@ static ucs_status_t rate_devices(const wf_settings_t *settings, wf_list_t *devic
         if (device->address.loopback) {
             base->doubt = DOUBT_LOOPBACK;
         } else {
-            if (!survey && !(survey = wf_survey_take()))
+            if (!survey && !(survey = wf_tcp_survey_take()))
                 return UCS_ERR_NO_MEMORY;
             judge(device, survey);
         }
@@ -202,7 +202,7 @@ void wf_tcp_release(wf_device_t *device)
 {
     wf_survey_t *survey = ((wf_tcp_device_t *)device)->survey;
     if (survey && --survey->users == 0)
-        wf_survey_free(survey);
+        wf_tcp_survey_free(survey);
 }
 
 int wf_tcp_suits(const wf_device_t *device, int fd)

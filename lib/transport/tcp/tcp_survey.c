@@ -197,7 +197,7 @@ static void chain_routes(wf_survey_t *survey)
     }
 }
 
-wf_survey_t *wf_survey_take(void)
+wf_survey_t *wf_tcp_survey_take(void)
 {
     wf_survey_t *survey = calloc(1, sizeof *survey);
     if (!survey)
@@ -211,14 +211,14 @@ wf_survey_t *wf_survey_take(void)
     return survey;
 }
 
-void wf_survey_free(wf_survey_t *survey)
+void wf_tcp_survey_free(wf_survey_t *survey)
 {
     free(survey->interfaces);
     free(survey->routes);
     free(survey);
 }
 
-const wf_net_interface_t *wf_survey_find(const wf_survey_t *survey, const char *name)
+const wf_net_interface_t *wf_tcp_survey_find(const wf_survey_t *survey, const char *name)
 {
     size_t length = strcspn(name, ":");
     for (size_t i = 0; i < survey->interface_count; i++) {

@@ -41,10 +41,10 @@ typedef struct {
 } wf_survey_t;
 
 /* What cannot be read is left out. NULL only if memory is short. */
-wf_survey_t *wf_survey_take(void);
-void wf_survey_free(wf_survey_t *survey);
+wf_survey_t *wf_tcp_survey_take(void);
+void wf_tcp_survey_free(wf_survey_t *survey);
 
 /* `name` may have a label, as "eth0:1" has. NULL if there is none such. */
-const wf_net_interface_t *wf_survey_find(const wf_survey_t *survey, const char *name);
+const wf_net_interface_t *wf_tcp_survey_find(const wf_survey_t *survey, const char *name);
 
 #endif

@@ -7,9 +7,11 @@
 #include "proto/send.h"
 #include "proto/share.h"
 
-/* Up to this a get is answered with no request, and copied if the link has no room. */
 enum {
-    SMALL_GET = 256
+    /* Up to this a get is answered with no request, and copied if the link has no room. */
+    SMALL_GET = 256,
+    /* A shorter answer is better copied, to share a write with the next. */
+    FLEETING_MIN = 32 << 10,
 };
 
 static void refuse(wf_ep_t *ep, uint64_t id)
@@ -120,10 +122,26 @@ WF_HANDLER(wf_on_put_long)
     wf_receive_following(request);
 }
 
+/* False if the link has no more room. */
+static bool send_without_copy(wf_request_t *request)
+{
+    wf_link_t *link = request->transfer.ep->link;
+    wf_data_t *data = &request->data;
+    if (!link->ops->send_fleeting || data->kind != WF_DATA_CONTIG)
+        return true;
+    for (size_t length; (length = wf_data_left(data)) >= FLEETING_MIN; data->offset += length) {
+        if (!wf_transfer_posted(request, link->ops->send_fleeting(
+                                             link, WF_MSG_DATA | WF_OP_BULK, request->transfer.word,
+                                             (char *)data->buffer + data->offset, &length)))
+            return false;
+    }
+    return true;
+}
+
 static bool reply_step(wf_request_t *request)
 {
     if (wf_request_memory_stands(request))
-        return wf_fragments_step(request);
+        return send_without_copy(request) && wf_fragments_step(request);
     refuse(request->transfer.ep, request->transfer.word);
     return true;
 }
@@ -167,7 +185,7 @@ WF_HANDLER(wf_on_get)
     } else if (access.length <= SMALL_GET) {
         wf_ep_send_control(ep, WF_MSG_DATA, access.id, from, access.length);
     } else if ((request = serve(ep, from, &access, NULL))) {
-        /* Copied, since a link would go on reading after the memory was unmapped and reused. */
+        /* Not zero-copy: a link would go on reading after the memory was unmapped and reused. */
         request->transfer.protocol = WF_PROTO_EAGER_COPY;
         request->transfer.op = WF_MSG_DATA;
         request->transfer.word = access.id;

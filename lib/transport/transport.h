@@ -216,6 +216,13 @@ typedef struct {
                                size_t count, wf_region_t *region);
 
     /*
+     * Optional: a bulk message from memory that may be gone once this returns, with no copy of what
+     * can leave at once. May lower `*length`.
+     */
+    ucs_status_t (*send_fleeting)(wf_link_t *link, uint32_t op, uint64_t word, const void *data,
+                                  size_t *length);
+
+    /*
      * Move bytes with no call by the peer. A message sent after a write arrives after its data.
      * UCS_ERR_UNSUPPORTED: not on this link, so use messages. Another error: the bytes are void.
      */

@@ -170,10 +170,33 @@ static ucs_status_t tcp_send_zcopy(wf_link_t *base, uint32_t op, uint64_t word,
     return post(link, op, length);
 }
 
+static ucs_status_t tcp_send_fleeting(wf_link_t *base, uint32_t op, uint64_t word, const void *data,
+                                      size_t *length)
+{
+    wf_tcp_link_t *link = (wf_tcp_link_t *)base;
+    *length = wf_min(*length, WF_TCP_BUFFER - WF_TCP_MAX_SHORT);
+    char *refuge = make_room(link, *length, 1);
+    if (!refuge)
+        return UCS_ERR_NO_RESOURCE;
+
+    wf_tcp_buffer_t *outbox = link->outbox;
+    add_frame(outbox, (wf_tcp_frame_t){(uint32_t)*length, op, word}, 0);
+    struct iovec *payload = &outbox->iov[outbox->iov_end++];
+    *payload = (struct iovec){(void *)data, *length};
+    link->base.posted += sizeof(wf_tcp_frame_t) + *length;
+    wf_tcp_write(link);
+    if (!link->full)
+        return UCS_OK;
+    payload->iov_base = memcpy(refuge, payload->iov_base, payload->iov_len);
+    outbox->end += payload->iov_len;
+    return UCS_INPROGRESS;
+}
+
 const wf_link_ops_t wf_tcp_link_ops = {
     .send = tcp_send,
     .reserve = tcp_reserve,
     .commit = tcp_commit,
     .send_zcopy = tcp_send_zcopy,
+    .send_fleeting = tcp_send_fleeting,
     .close = wf_tcp_close_link,
 };

@@ -69,5 +69,33 @@ TEST_P(SleepingSender, DeliversItsVeryFirstMessage)
 
 RUN_OVER(SleepingSender, transports({"shm"}));
 
+using Crowd = VariantTest;
+
+// Of so many busy links, the idle ones are parked within a few polls, and not at a tick.
+TEST_P(Crowd, LosesNothingAtAnyMomentOfParking)
+{
+    const Worker sender, receiver;
+    std::vector<ucp_ep_h> eps;
+    for (size_t i = 0; i < 150; i++) {
+        eps.push_back(sender.connect(receiver.address()));
+        transfer(eps.back(), receiver);
+    }
+    for (size_t polls = 0; polls < 60; polls++) {
+        const Bytes message = pattern(8, polls);
+        Requests sends;
+        for (size_t i = 0; i < eps.size(); i++)
+            sends.push_back(tag_send(eps[i], message, i));
+        for (size_t i = 0; i < eps.size(); i++) {
+            Bytes buffer = blank(message.size());
+            ASSERT_TRUE(received(tag_recv(receiver, buffer, i), buffer, i, message));
+        }
+        finish_all(sends);
+        for (size_t poll = 0; poll < polls; poll++)
+            ucp_worker_progress(receiver);
+    }
+}
+
+RUN_OVER(Crowd, transports({"shm"}));
+
 } // namespace
 } // namespace test

@@ -83,7 +83,7 @@ typedef struct {
     bool starved;     /* a send found no room since the last arm() */
     bool bell_sent;   /* the peer has been given our bell */
     bool read_denied; /* the peer's memory cannot be read */
-    uint64_t idle_at; /* the reader's position at the last tick */
+    uint64_t idle_at; /* the reader's position at the last look for idle links */
     wf_shm_bell_t *peer_bell;
 
     wf_list_t grown;
@@ -107,6 +107,7 @@ typedef struct {
     unsigned grown_count;
     unsigned next_bit;
     unsigned next_audit;
+    unsigned crowded_polls; /* since the last tick */
     int bell_fd;
     wf_list_t grown;
     wf_list_t pending; /* links whose hello is not through yet, either way */

@@ -6,6 +6,9 @@
 
 enum {
     ALWAYS_POLLED = 4,
+    /* To poll more links than this takes longer than a bell does, so none waits for a tick. */
+    CROWD = 64,
+    POLLS_PER_PARKING = 16,
     MOST_IMPATIENCE = 1024,
     LOOKS_PER_CLOCK = 64,
 };
@@ -115,6 +118,8 @@ static bool await_record(const wf_shm_link_t *link)
 static WF_NOINLINE unsigned linger(wf_shm_link_t *link)
 {
     link->lingered_turn = link->reader.turn;
+    if (wf_shm_iface_of(link)->active_count > ALWAYS_POLLED)
+        return 0; /* the next message is as likely to come by another link */
     if (link->to_linger) {
         link->to_linger--;
         return 0;
@@ -128,11 +133,51 @@ static WF_NOINLINE unsigned linger(wf_shm_link_t *link)
     return 0;
 }
 
+/*
+ * Writers read the attention word with no fence, so one may miss a flag that was set just as it
+ * wrote. Hence a link is polled until the next call after the flag is set, and parked links are
+ * still looked at in turn.
+ */
+static void park_unmoved(wf_shm_iface_t *iface, bool sends_bells)
+{
+    wf_list_for_each (link, &iface->active, wf_shm_link_t, node) {
+        uint64_t position =
+            (uint64_t)(link->reader.lap + link->reader.turn) << 32 | link->reader.offset;
+        if (position != link->idle_at || wf_ring_has_record(&link->reader) || link->starved) {
+            link->idle_at = position;
+            link->starved &= wf_ring_backlog(&link->writer) != 0;
+        } else if (link->mine->attention & WF_SHM_PARKED) {
+            wf_shm_deactivate(link);
+            wf_list_append(&iface->parked[link->mine->bell_bit % WF_SHM_BELL_BITS], &link->node);
+            link->parked = true;
+        } else if (sends_bells ? wf_shm_send_bell(link) : link->bell_sent) {
+            link->mine->attention |= WF_SHM_PARKED;
+            atomic_thread_fence(memory_order_seq_cst); /* pairs with that of wf_shm_notify() */
+        }
+    }
+}
+
+static WF_NOINLINE unsigned poll_crowd(wf_shm_iface_t *iface)
+{
+    unsigned count = 0;
+    wf_list_for_each (link, &iface->active, wf_shm_link_t, node) {
+        if (wf_ring_has_record(&link->reader))
+            count += receive(link);
+    }
+    if (++iface->crowded_polls % POLLS_PER_PARKING == 0)
+        park_unmoved(iface, false);
+    return count;
+}
+
 unsigned wf_shm_poll(wf_iface_t *base)
 {
     wf_shm_iface_t *iface = (wf_shm_iface_t *)base;
-    if (iface->bell && atomic_load_explicit(&iface->bell->rung, memory_order_relaxed))
-        answer_bell(iface);
+    if (iface->bell) {
+        if (atomic_load_explicit(&iface->bell->rung, memory_order_relaxed))
+            answer_bell(iface);
+        if (iface->active_count > CROWD)
+            return poll_crowd(iface);
+    }
 
     unsigned count = 0;
     wf_list_for_each (link, &iface->active, wf_shm_link_t, node) {
@@ -149,32 +194,16 @@ unsigned wf_shm_poll(wf_iface_t *base)
     return count;
 }
 
-/*
- * Writers read the attention word with no fence, so one may miss a flag that was set just as it
- * wrote. Hence a link is polled for one more tick after the flag is set, and parked links are
- * still looked at in turn.
- */
 void wf_shm_park_idle(wf_shm_iface_t *iface)
 {
     unpark_woken(&iface->parked[iface->next_audit++ % WF_SHM_BELL_BITS]);
-    if (iface->active_count <= ALWAYS_POLLED)
-        return;
-
-    wf_list_for_each (link, &iface->active, wf_shm_link_t, node) {
-        uint64_t position =
-            (uint64_t)(link->reader.lap + link->reader.turn) << 32 | link->reader.offset;
-        if (position != link->idle_at || wf_ring_has_record(&link->reader) || link->starved) {
-            link->idle_at = position;
-            link->starved &= wf_ring_backlog(&link->writer) != 0;
-        } else if (link->mine->attention & WF_SHM_PARKED) {
-            wf_shm_deactivate(link);
-            wf_list_append(&iface->parked[link->mine->bell_bit % WF_SHM_BELL_BITS], &link->node);
-            link->parked = true;
-        } else if (wf_shm_send_bell(link)) {
-            link->mine->attention |= WF_SHM_PARKED;
-            atomic_thread_fence(memory_order_seq_cst); /* pairs with that of wf_shm_notify() */
-        }
+    if (iface->active_count > CROWD) {
+        wf_list_for_each (link, &iface->active, wf_shm_link_t, node)
+            wf_shm_send_bell(link);
     }
+    if (iface->active_count > ALWAYS_POLLED && iface->crowded_polls < POLLS_PER_PARKING)
+        park_unmoved(iface, true);
+    iface->crowded_polls = 0;
 }
 
 void wf_shm_notify(wf_shm_link_t *link)

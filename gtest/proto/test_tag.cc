@@ -139,6 +139,23 @@ TEST_P(TagProtocol, SyncSendToAPostedReceiveReturnsARequest)
     }
 }
 
+// The payload shares a message with its envelope, until the two no longer fit.
+TEST_P(TagProtocol, SyncSendArrivesAtEachSizeBelowTheFirstBoundary)
+{
+    const size_t last =
+        std::min(protocol_table(ep, "tagged send, contiguous").front().last, 64 * KiB);
+    for (size_t size = last - std::min<size_t>(last, 56); size <= last; size++) {
+        const Bytes message = pattern(size, size);
+        Bytes buffer = blank(size + guard);
+
+        const Request send = tag_send_sync(ep, message, tag);
+        if (size % 2)
+            await_message(*receiver, tag);
+        ASSERT_TRUE(received(tag_recv(*receiver, buffer, tag), buffer, tag, message)) << size;
+        send.finish();
+    }
+}
+
 TEST_P(TagProtocol, ProbedMessageIsKeptForItsHandle)
 {
     for (size_t size : boundary_sizes(ep)) {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    VERSION = 1,
+    VERSION = 2,
     ENTRY_HEADER = 4,
     WITH_OFFER = 0x80, /* in an entry's length */
 };

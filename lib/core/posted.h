@@ -46,4 +46,9 @@ WF_INLINE void wf_posted_add(wf_posted_t *posted, wf_request_t *request, ucp_tag
     wf_list_append(&posted->queue, &request->node);
 }
 
+WF_INLINE bool wf_posted_is_empty(const wf_posted_t *posted)
+{
+    return wf_list_is_empty(&posted->queue) && wf_list_is_empty(&posted->indexed);
+}
+
 #endif

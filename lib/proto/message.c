@@ -34,7 +34,8 @@ static void free_announced(wf_announced_t *message)
     bool counted = message->payload;
     release_ep(message);
     wf_list_remove(&message->waiter.node);
-    free(message->payload);
+    if (message->payload != message + 1)
+        free(message->payload);
     free(message);
     if (counted)
         wf_budget_refund(worker, length);
@@ -140,9 +141,10 @@ static void on_admitted(wf_waiter_t *waiter)
         fetch_now(message);
 }
 
-wf_announced_t *wf_message_announce(wf_ep_t *ep, const wf_envelope_t *envelope)
+static wf_announced_t *announce(wf_ep_t *ep, const wf_envelope_t *envelope, size_t room)
 {
-    wf_announced_t *message = malloc(sizeof *message);
+    /* With the one byte more, no other allocation can start right behind the structure. */
+    wf_announced_t *message = malloc(sizeof *message + room + 1);
     if (!message)
         return out_of_memory(ep);
     *message = (wf_announced_t){.base.length = envelope->length,
@@ -152,6 +154,24 @@ wf_announced_t *wf_message_announce(wf_ep_t *ep, const wf_envelope_t *envelope)
                                 .waiter = {.length = envelope->length, .admit = on_admitted}};
     wf_list_init(&message->waiter.node);
     wf_list_append(&wf_proto_ep(ep)->announced, &message->ep_node);
+    return message;
+}
+
+wf_announced_t *wf_message_announce(wf_ep_t *ep, const wf_envelope_t *envelope)
+{
+    return announce(ep, envelope, 0);
+}
+
+wf_announced_t *wf_message_keep_announced(wf_ep_t *ep, const wf_envelope_t *envelope,
+                                          const void *payload)
+{
+    wf_announced_t *message = announce(ep, envelope, envelope->length);
+    if (!message)
+        return NULL;
+    message->payload = message + 1;
+    message->state = WF_PAYLOAD_HERE;
+    wf_copy(message->payload, payload, envelope->length);
+    wf_budget_charge(ep->worker, envelope->length);
     return message;
 }
 

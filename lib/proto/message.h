@@ -32,7 +32,7 @@ typedef struct {
     wf_payload_state_t state;
     ucs_status_t status;
     wf_waiter_t waiter;
-    void *payload;
+    void *payload;         /* right behind this, if it came with its envelope */
     wf_request_t *receive; /* matched while the payload was coming */
     bool discarded;        /* likewise */
     bool is_recallable;
@@ -45,6 +45,8 @@ void wf_messages_cleanup(wf_worker_t *worker);
 /* These return NULL, with the endpoint failed, if memory is short. */
 wf_message_t *wf_message_keep(wf_ep_t *ep, const void *data, size_t length);
 wf_announced_t *wf_message_announce(wf_ep_t *ep, const wf_envelope_t *envelope);
+wf_announced_t *wf_message_keep_announced(wf_ep_t *ep, const wf_envelope_t *envelope,
+                                          const void *payload);
 
 /* Has the payload brought into a buffer: now if it is on its way, else as the budget allows. */
 void wf_message_fetch(wf_announced_t *message);

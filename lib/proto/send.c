@@ -63,11 +63,9 @@ static bool is_tagged(const wf_request_t *request)
     return request->transfer.op == WF_MSG_TAG;
 }
 
-static bool fits_one_message(const wf_request_t *request)
+static bool fits_one_message(const wf_request_t *request, size_t head_length)
 {
-    const wf_transfer_t *transfer = &request->transfer;
-    return transfer->header_length + request->data.length <=
-           transfer->ep->lane->device->caps.max_short;
+    return head_length + request->data.length <= request->transfer.ep->lane->device->caps.max_short;
 }
 
 /* Why a tagged message that the plan would send eagerly has to wait at the sender, as flags. */
@@ -77,7 +75,7 @@ static uint32_t reason_to_announce(const wf_request_t *request)
     if (wf_proto_ep(ep)->credit <= 0)
         return WF_ENVELOPE_BUFFERABLE | WF_ENVELOPE_HELD;
     /* Half a message in the ring would need this process again; an announced one does not. */
-    if (!fits_one_message(request) && ep->link->ops->has_room &&
+    if (!fits_one_message(request, 0) && ep->link->ops->has_room &&
         !ep->link->ops->has_room(ep->link, request->data.length))
         return WF_ENVELOPE_BUFFERABLE;
     return 0;
@@ -115,7 +113,25 @@ static uint32_t choose(wf_request_t *request)
     return flags;
 }
 
-static bool send_envelope(wf_request_t *request, wf_envelope_t *envelope, uint32_t op_flags)
+/* What goes with an envelope, in the same message or right behind it. */
+typedef enum {
+    ALONE,
+    PAYLOAD_INSIDE,
+    PAYLOAD_FOLLOWS
+} company_t;
+
+static bool post_envelope(wf_request_t *request, const wf_envelope_t *envelope, company_t company)
+{
+    wf_transfer_t *transfer = &request->transfer;
+    uint32_t op = (transfer->op + 1) | (company == PAYLOAD_FOLLOWS ? WF_OP_MORE : 0);
+    if (company == PAYLOAD_INSIDE)
+        return wf_send_whole(request, op, transfer->word, envelope, sizeof *envelope);
+    return wf_transfer_posted(request, wf_send_parts(transfer->ep->link, op, transfer->word,
+                                                     envelope, sizeof *envelope, transfer->header,
+                                                     transfer->header_length));
+}
+
+static bool send_envelope(wf_request_t *request, wf_envelope_t *envelope, company_t company)
 {
     wf_transfer_t *transfer = &request->transfer;
     envelope->protocol = transfer->protocol;
@@ -127,10 +143,7 @@ static bool send_envelope(wf_request_t *request, wf_envelope_t *envelope, uint32
             return false;
         wf_recall_offer(request, envelope);
     }
-    if (!wf_transfer_posted(request,
-                            wf_send_parts(transfer->ep->link, (transfer->op + 1) | op_flags,
-                                          transfer->word, envelope, sizeof *envelope,
-                                          transfer->header, transfer->header_length)))
+    if (!post_envelope(request, envelope, company))
         return false;
     if (has_id)
         transfer->recall = is_tagged(request) ? WF_RECALL_POSSIBLE : WF_RECALL_BY_CLAIM;
@@ -142,11 +155,16 @@ static const wf_phase_t EAGER_REST = {wf_fragments_step, wf_send_finish};
 static bool start_eager(wf_request_t *request, wf_envelope_t *envelope)
 {
     wf_transfer_t *transfer = &request->transfer;
-    bool whole = fits_one_message(request) && !(request->flags & WF_SEND_UNMATCHED) &&
-                 (transfer->protocol != WF_PROTO_EAGER_ZCOPY || !request->data.length);
-    if (whole ? !wf_send_whole(request, transfer->op, transfer->word, transfer->header,
-                               transfer->header_length)
-              : !send_envelope(request, envelope, request->data.length ? WF_OP_MORE : 0))
+    const wf_data_t *data = &request->data;
+    bool is_sync = request->flags & WF_SEND_UNMATCHED;
+    /* A GPU that fails to pack would leave a synchronous send waiting for an answer to nothing. */
+    bool whole = fits_one_message(request, is_sync ? sizeof *envelope : transfer->header_length) &&
+                 (transfer->protocol != WF_PROTO_EAGER_ZCOPY || !data->length) &&
+                 !(is_sync && wf_data_is_on_gpu(data));
+    company_t company = !data->length ? ALONE : whole ? PAYLOAD_INSIDE : PAYLOAD_FOLLOWS;
+    if (whole && !is_sync ? !wf_send_whole(request, transfer->op, transfer->word, transfer->header,
+                                           transfer->header_length)
+                          : !send_envelope(request, envelope, company))
         return false;
 
     wf_count_sent(transfer->ep, transfer->protocol, request->data.length);
@@ -177,7 +195,7 @@ static bool start(wf_request_t *request)
                                         envelope.length)
                               ->rails);
     wf_rendezvous_offer(request, &envelope);
-    if (!send_envelope(request, &envelope, 0))
+    if (!send_envelope(request, &envelope, ALONE))
         return false;
     request->flags |= WF_SEND_ANNOUNCED;
     wf_count_sent(ep, request->transfer.protocol, envelope.length);

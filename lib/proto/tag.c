@@ -14,7 +14,8 @@ WF_NOINLINE WF_HANDLER(wf_on_any_tag)
 {
     wf_ep_t *ep = link->user;
     wf_tally_count(&ep->received, length);
-    wf_request_t *request = wf_posted_take(&ep->worker->posted, word);
+    wf_posted_t *posted = &ep->worker->posted;
+    wf_request_t *request = wf_posted_is_empty(posted) ? NULL : wf_posted_take(posted, word);
     if (request) {
         request->info = (ucp_tag_recv_info_t){word, length};
         wf_receive_whole(request, data, length);
@@ -49,7 +50,10 @@ WF_HANDLER(wf_on_tag_envelope)
     wf_envelope_t envelope;
     if (!wf_envelope_read(ep, &envelope, data, length))
         return;
-    if (wf_protocol_is_eager(envelope.protocol) && envelope.length > WF_EAGER_MAX) {
+    const void *payload = length > sizeof envelope ? (const char *)data + sizeof envelope : NULL;
+    bool is_eager = wf_protocol_is_eager(envelope.protocol);
+    if ((is_eager && envelope.length > WF_EAGER_MAX) ||
+        (payload && (!is_eager || envelope.length != length - sizeof envelope))) {
         wf_protocol_error(ep);
         return;
     }
@@ -61,14 +65,19 @@ WF_HANDLER(wf_on_tag_envelope)
         wf_posted_remove(&ep->worker->posted, request);
         request->info = (ucp_tag_recv_info_t){word, envelope.length};
         wf_envelope_matched(ep, &envelope);
-        wf_receive_payload(request, ep, &envelope);
+        if (payload)
+            wf_receive_whole(request, payload, envelope.length);
+        else
+            wf_receive_payload(request, ep, &envelope);
         return;
     }
-    wf_announced_t *message = wf_message_announce(ep, &envelope);
+    wf_announced_t *message = payload ? wf_message_keep_announced(ep, &envelope, payload)
+                                      : wf_message_announce(ep, &envelope);
     if (message) {
         add_unexpected(ep, &message->base, word);
         wf_recall_watch(message);
-        wf_message_fetch(message);
+        if (!payload)
+            wf_message_fetch(message);
         wf_budget_restrain(link);
     }
 }

@@ -6,7 +6,7 @@
 
 typedef enum {
     WF_MSG_TAG,          /* the tag; a whole message */
-    WF_MSG_TAG_ENVELOPE, /* the tag; a wf_envelope_t */
+    WF_MSG_TAG_ENVELOPE, /* the tag; a wf_envelope_t, then perhaps all of an eager payload */
     WF_MSG_MORE,         /* bulk: the next bytes of the eager payload that is under way */
     WF_MSG_DATA,    /* the receiver's id; bulk: the next bytes of a payload that it asked for */
     WF_MSG_SEND_IT, /* the sender's id; a wf_reply_t, and perhaps the address of the ports near the

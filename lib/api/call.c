@@ -71,13 +71,13 @@ static void note_mapping(wf_request_t *request, const ucp_request_param_t *param
     request->flags |= WF_REQUEST_HAS_MAPPING;
 }
 
-static wf_request_t *begin(wf_worker_t *worker, const ucp_request_param_t *param,
-                           wf_callback_kind_t kind)
+WF_INLINE wf_request_t *begin(wf_worker_t *worker, const ucp_request_param_t *param,
+                              wf_callback_kind_t kind)
 {
-    if ((param->op_attr_mask & UCP_OP_ATTR_FIELD_REQUEST) && !param->request)
-        return UCS_STATUS_PTR(wf_call_null("an operation", "param->request"));
     wf_request_t *request;
-    while (!(request = wf_call_ready_request(worker, param, WF_REQUEST_IN_CALL))) {
+    while (wf_unlikely(!(request = wf_call_ready_request(worker, param, WF_REQUEST_IN_CALL)))) {
+        if (param->op_attr_mask & UCP_OP_ATTR_FIELD_REQUEST)
+            return UCS_STATUS_PTR(wf_call_null("an operation", "param->request"));
         if (!wf_pool_grow(&worker->requests))
             return UCS_STATUS_PTR(UCS_ERR_NO_MEMORY);
     }
@@ -118,10 +118,14 @@ static wf_request_t *begin_with_data(wf_worker_t *worker, const void *buffer, si
     wf_request_t *request = begin(worker, param, kind);
     if (UCS_PTR_IS_ERR(request))
         return request;
-    ucs_status_t status =
-        wf_likely(!worker->context->gpu) && wf_call_is_host_without(param, 0)
-            ? wf_data_open(&request->data, buffer, count, wf_call_datatype(param), sends_data)
-            : open_anywhere(request, buffer, count, param, sends_data);
+    ucs_status_t status = UCS_OK;
+    size_t length;
+    if (wf_unlikely(worker->context->gpu || !wf_call_is_host_without(param, 0)))
+        status = open_anywhere(request, buffer, count, param, sends_data);
+    else if (wf_call_is_contig(buffer, count, param, &length))
+        wf_data_open_contig(&request->data, buffer, length);
+    else
+        status = wf_data_open(&request->data, buffer, count, wf_call_datatype(param), sends_data);
     if (status != UCS_OK)
         return wf_call_abort(request, status);
     note_mapping(request, param);

@@ -59,7 +59,7 @@ static bool cover(wf_unexpected_t *unexpected, wf_view_t *view, wf_arrival_t *ar
     return true;
 }
 
-static wf_arrival_t *search(wf_unexpected_t *unexpected, ucp_tag_t tag, ucp_tag_t mask)
+static WF_NOINLINE wf_arrival_t *search(wf_unexpected_t *unexpected, ucp_tag_t tag, ucp_tag_t mask)
 {
     wf_view_t *view = view_for(unexpected, mask);
     wf_keyed_t *found = view ? wf_index_oldest(&view->index, tag & mask) : NULL;

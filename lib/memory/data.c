@@ -95,6 +95,17 @@ void wf_data_open_part(wf_data_t *part, const wf_data_t *whole, size_t offset, s
     }
 }
 
+/* Of an IOV that has bytes left. */
+WF_INLINE void *iov_span(wf_data_t *data, size_t *length)
+{
+    ucp_dt_iov_t *entry = data->buffer;
+    for (; data->within == entry->length; entry++)
+        data->within = 0;
+    data->buffer = entry;
+    *length = wf_min(*length, entry->length - data->within);
+    return (char *)entry->buffer + data->within;
+}
+
 void *wf_data_span(wf_data_t *data, size_t *length)
 {
     *length = wf_min(*length, wf_data_left(data));
@@ -102,15 +113,7 @@ void *wf_data_span(wf_data_t *data, size_t *length)
         return NULL;
     if (data->kind == WF_DATA_CONTIG)
         return (char *)data->buffer + data->offset;
-    if (wf_data_is_on_gpu(data))
-        return wf_staged_span(data, length);
-
-    ucp_dt_iov_t *entry = data->buffer;
-    for (; data->within == entry->length; entry++)
-        data->within = 0;
-    data->buffer = entry;
-    *length = wf_min(*length, entry->length - data->within);
-    return (char *)entry->buffer + data->within;
+    return wf_data_is_on_gpu(data) ? wf_staged_span(data, length) : iov_span(data, length);
 }
 
 static void *take_span(wf_data_t *data, size_t *length)
@@ -122,43 +125,76 @@ static void *take_span(wf_data_t *data, size_t *length)
     return span;
 }
 
+WF_INLINE void store(const wf_data_t *data, void *to, const void *from, size_t length)
+{
+    if (to == from)
+        return;
+    if (wf_unlikely(length >= WF_COPY_UNCACHED_MIN && data->length >= PAST_THE_CACHE))
+        wf_copy_uncached(to, from, length);
+    else
+        wf_copy(to, from, length);
+}
+
+/* The walk is on a copy, which can stay in registers: the bytes might alias the original. */
+WF_INLINE void copy_iov(wf_data_t *data, char *packed, size_t length, bool packs)
+{
+    wf_data_t walk = *data;
+    for (size_t left = length, part; left; left -= part, packed += part, walk.within += part) {
+        part = left;
+        void *span = iov_span(&walk, &part);
+        if (packs)
+            wf_copy_watched(packed, span, part);
+        else
+            store(data, span, packed, part);
+    }
+    data->buffer = walk.buffer;
+    data->within = walk.within;
+}
+
+static WF_NOINLINE size_t pack_scattered(wf_data_t *data, void *to, size_t length)
+{
+    if (wf_data_is_on_gpu(data))
+        return wf_staged_pack(data, to, length);
+    if (data->kind == WF_DATA_IOV)
+        copy_iov(data, to, length, true);
+    else
+        length = wf_min(length, data->generic->ops.pack(data->buffer, data->offset, to, length));
+    data->offset += length;
+    return length;
+}
+
 size_t wf_data_pack(wf_data_t *data, void *to, size_t length)
 {
     length = wf_min(length, wf_data_left(data));
-    if (data->kind >= WF_DATA_GENERIC && length) {
-        if (wf_data_is_on_gpu(data))
-            return wf_staged_pack(data, to, length);
-        length = wf_min(length, data->generic->ops.pack(data->buffer, data->offset, to, length));
-        data->offset += length;
-        return length;
-    }
-    for (size_t done = 0, part; done < length; done += part) {
-        part = length - done;
-        const void *from = take_span(data, &part);
-        wf_copy_watched((char *)to + done, from, part);
-    }
+    if (!length)
+        return 0;
+    if (data->kind != WF_DATA_CONTIG)
+        return pack_scattered(data, to, length);
+    const char *from = (char *)data->buffer + data->offset;
+    data->offset += length;
+    wf_copy_watched(to, from, length);
     return length;
+}
+
+static WF_NOINLINE ucs_status_t unpack_iov(wf_data_t *data, const void *from, size_t length)
+{
+    copy_iov(data, (char *)from, length, false);
+    return UCS_OK;
 }
 
 ucs_status_t wf_data_unpack(wf_data_t *data, const void *from, size_t length)
 {
-    if (data->kind >= WF_DATA_GENERIC && length) {
-        if (wf_data_is_on_gpu(data))
-            return wf_staged_unpack(data, from, length);
-        size_t offset = data->offset;
-        data->offset += length;
+    if (!length)
+        return UCS_OK;
+    if (wf_data_is_on_gpu(data))
+        return wf_staged_unpack(data, from, length);
+    size_t offset = data->offset;
+    data->offset += length;
+    if (data->kind == WF_DATA_GENERIC)
         return data->generic->ops.unpack(data->buffer, offset, from, length);
-    }
-    for (size_t done = 0, part; done < length; done += part) {
-        part = length - done;
-        void *to = take_span(data, &part);
-        if (to == (const char *)from + done)
-            continue;
-        if (wf_unlikely(data->length >= PAST_THE_CACHE) && part >= WF_COPY_UNCACHED_MIN)
-            wf_copy_uncached(to, (const char *)from + done, part);
-        else
-            wf_copy(to, (const char *)from + done, part);
-    }
+    if (data->kind == WF_DATA_IOV)
+        return unpack_iov(data, from, length);
+    store(data, (char *)data->buffer + offset, from, length);
     return UCS_OK;
 }
 

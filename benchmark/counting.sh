@@ -17,31 +17,26 @@ count() {
     awk -v steps="$1" -f "$here/library_share.awk" "$2"/callgrind.out.*.1
 }
 
-# compile_counted PREFIX
+# on_mock_rc PREFIX COMMAND...: on the ibmock of $weft. UCX needs UD to set up its RC connections.
+on_mock_rc() {
+    on_library "$1/lib" "IBMOCK_OPTIONS= UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=mlx5_0:1 UCX_LOG_FILE=stderr" \
+        "$weft/bin/ibmock" run --memlock unlimited --read-buffers early -- "${@:2}"
+}
+
+# compile_counted PREFIX: both programs, against its headers.
 compile_counted() {
     compile_cases ucp_costs "$1" "$here"/{turns,still_clock}.c \
-        -Wl,--wrap={ucp_worker_progress,time_steps,poll,placement}
+        -Wl,--wrap={ucp_worker_progress,time_steps,placement}
+    compile rc_costs "$here"/{rc_costs,still_clock}.c -I"$1/include" -I"$here/../ibmock/include" \
+        -L"$1/lib" -Wl,-rpath-link,"$1/lib" -lucp "$weft/lib/ibmock/libibverbs.so.1"
 }
 
-# count_case NAME LIBDIR TRANSPORT CASE SIZE STEPS
+# count_case NAME PREFIX TRANSPORT CASE SIZE STEPS
 count_case() {
-    count "$6" "$built/profiles/$1/$3-$4-$5" on_library "$2" "${defaults[$3]}" "${callgrind[@]}" \
-        "$built/ucp_costs" "${@:4}"
-}
-
-# compile_rc WEFT_PREFIX PREFIX
-compile_rc() {
-    compile rc_costs "$here"/{rc_costs,still_clock}.c -I"$2/include" -I"$here/../ibmock/include" \
-        -L"$2/lib" -Wl,-rpath-link,"$2/lib" -lucp "$1/lib/ibmock/libibverbs.so.1"
-}
-
-# on_mock_rc WEFT_PREFIX PREFIX COMMAND...: UCX needs UD to set up its RC connections.
-on_mock_rc() {
-    on_library "$2/lib" "IBMOCK_OPTIONS= UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=mlx5_0:1 UCX_LOG_FILE=stderr" \
-        "$1/bin/ibmock" run --memlock unlimited --read-buffers early -- "${@:3}"
-}
-
-# count_rc WEFT_PREFIX PREFIX PATTERN SIZE MESSAGES
-count_rc() {
-    count "$5" "$scratch/rc" on_mock_rc "$1" "$2" "${callgrind[@]}" "$built/rc_costs" "${@:3}"
+    local folder=$built/profiles/$1/$3-$4-$5
+    if [[ $3 == rc ]]; then
+        count "$6" "$folder" on_mock_rc "$2" "${callgrind[@]}" "$built/rc_costs" "${@:4}"
+    else
+        count "$6" "$folder" on_library "$2/lib" "${defaults[$3]}" "${callgrind[@]}" "$built/ucp_costs" "${@:4}"
+    fi
 }

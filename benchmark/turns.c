@@ -6,7 +6,6 @@
 #include "pair.h"
 #include "still_clock.h"
 
-#include <poll.h>
 #include <stdbool.h>
 #include <sys/socket.h>
 
@@ -66,13 +65,6 @@ double __wrap_time_steps(void (*step)(void), double steps)
     stop_clock();
     take_steps(step, (size_t)steps);
     measured(step, (size_t)steps);
-    return 1;
-}
-
-/* A rank that would sleep goes on to progress, and so gives up its turn. */
-int __wrap_poll(struct pollfd *descriptors, nfds_t count, int timeout)
-{
-    (void)descriptors, (void)count, (void)timeout;
     return 1;
 }
 

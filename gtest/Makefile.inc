@@ -38,6 +38,7 @@ include gtest/faults/Makefile.inc
 include gtest/system/Makefile.inc
 include gtest/ibmock/Makefile.inc
 include gtest/selection/Makefile.inc
+include gtest/benchmark/Makefile.inc
 include gtest/simtopo/Makefile.inc
 include gtest/cuda/Makefile.inc
 include gtest/conformance/Makefile.inc

@@ -225,7 +225,10 @@ void wf_shm_notify(wf_shm_link_t *link)
 
 static bool arm_link(wf_shm_link_t *link)
 {
-    link->mine->attention |= WF_SHM_BLOCKED;
+    /* If the owner had not said that it sleeps, a send under way has no fence: a tick finds it. */
+    if (!(link->mine->attention & WF_SHM_MAY_BLOCK))
+        link->base.iface->needs_tick = true;
+    link->mine->attention |= WF_SHM_BLOCKED | WF_SHM_MAY_BLOCK;
     if (link->starved)
         link->mine->wants_room = 1;
     atomic_thread_fence(memory_order_seq_cst);

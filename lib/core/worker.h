@@ -145,7 +145,7 @@ static inline void wf_worker_expect_events(wf_worker_t *worker)
 /* guard.c */
 void wf_worker_start_profiling(wf_worker_t *worker);
 void wf_worker_lock_slowly(wf_worker_t *worker);
-void wf_worker_unlock_slowly(wf_worker_t *worker, wf_profile_site_t *site) __attribute__((cold));
+void wf_worker_unlock_slowly(wf_worker_t *worker, wf_profile_site_t *site);
 
 typedef struct {
     wf_worker_t *worker;

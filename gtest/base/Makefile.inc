@@ -5,6 +5,7 @@ TESTS += gtest/base/test_base
 gtest_base_test_base_SOURCES = \
 	gtest/base/clean_process.h \
 	gtest/base/settings_fixture.h \
+	gtest/base/test_copy.cc \
 	gtest/base/test_log.cc \
 	gtest/base/test_service.cc \
 	gtest/base/test_settings.cc \

@@ -97,7 +97,7 @@ void expect_hwloc_finds_bridges(const Machine &machine)
     Cluster cluster(machine);
     test::Environment environment;
     environment.set("HWLOC_FSROOT", cluster.root());
-    environment.set("HWLOC_COMPONENTS", "-x86");
+    environment.set("HWLOC_COMPONENTS", "linux,stop"); // its pci plugin leaks
     hwloc_topology_t topology;
     hwloc_topology_init(&topology);
     hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_ALL);

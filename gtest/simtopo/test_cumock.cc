@@ -2,6 +2,7 @@
 #include "gtest/simtopo/driver.h"
 #include "gtest/support/process.h"
 
+#include <csignal>
 #include <filesystem>
 
 using namespace test;
@@ -42,7 +43,8 @@ TEST_F(Mock, CrashesACpuThatTouchesDeviceMemory)
 {
     GTEST_FLAG_SET(death_test_style, "threadsafe");
     volatile uint8_t *byte = pointer_to(new_plain(1));
-    EXPECT_DEATH(*byte = 1, "");
+    // Without the handler of a sanitizer, which would report the crash.
+    EXPECT_EXIT((signal(SIGSEGV, SIG_DFL), *byte = 1), testing::KilledBySignal(SIGSEGV), "");
 }
 
 TEST_F(Mock, DoesOnlyTheWorkThatIsAskedForAndNotAtTheFirstQuery)

@@ -131,6 +131,13 @@ static WF_NOINLINE ucs_status_ptr_t put_sgl(wf_ep_t *ep, const ucp_dt_local_sgl_
 
 /* ---- the calls ---- */
 
+static WF_NOINLINE ucs_status_ptr_t copy_large(void *to, const void *from, size_t length)
+{
+    wf_copy_large(to, from, length);
+    atomic_thread_fence(memory_order_acquire);
+    return NULL;
+}
+
 WF_INLINE ucs_status_ptr_t put(ucp_ep_h ep, const void *buffer, size_t count, uint64_t remote_addr,
                                ucp_rkey_h rkey, const ucp_request_param_t *param)
 {
@@ -139,6 +146,8 @@ WF_INLINE ucs_status_ptr_t put(ucp_ep_h ep, const void *buffer, size_t count, ui
                   wf_access_is_allowed(rkey, remote_addr, length, WRITES))) {
         void *direct = wf_rma_direct(ep, remote_addr, rkey);
         if (direct) {
+            if (wf_unlikely(length >= WF_COPY_LARGE))
+                return copy_large(direct, buffer, length);
             wf_copy_watched(direct, buffer, length);
             return NULL;
         }
@@ -178,6 +187,8 @@ WF_INLINE ucs_status_ptr_t get(ucp_ep_h ep, void *buffer, size_t count, uint64_t
                   wf_access_is_allowed(rkey, remote_addr, length, READS))) {
         const void *direct = wf_rma_direct(ep, remote_addr, rkey);
         if (direct) {
+            if (wf_unlikely(length >= WF_COPY_LARGE))
+                return copy_large(buffer, direct, length);
             wf_copy(buffer, direct, length);
             atomic_thread_fence(memory_order_acquire); /* no later access passes a completed get */
             return NULL;

@@ -10,6 +10,7 @@ enum {
     WF_COPY_INLINE_MAX = 32,
     WF_COPY_LINES_MIN = 512,
     WF_COPY_UNCACHED_MIN = 4096, /* a shorter copy does not repay its fence */
+    WF_COPY_LARGE = 256 << 10,
 };
 
 /*
@@ -30,11 +31,20 @@ WF_INLINE void wf_copy_lines(void *to, const void *from, size_t length)
 /* Writes whole lines straight to memory, past every cache, where the processor can. */
 void wf_copy_uncached(void *to, const void *from, size_t length);
 
+/*
+ * Notes that this thread is about to fill a buffer of WF_COPY_LARGE bytes or more. True if it has
+ * filled so much since it last did that the buffer's lines would be fetched only to be overwritten.
+ */
+bool wf_copy_goes_cold(const void *to, size_t length);
+
+/* Fills such a buffer in the quicker way. */
+void wf_copy_large(void *to, const void *from, size_t length);
+
 /* Two moves of `width` bytes, which may overlap, cover any length from `width` to twice that. */
-WF_INLINE void wf_copy_ends(char *to, const char *from, size_t length, size_t width)
+WF_INLINE void wf_copy_ends(void *to, const void *from, size_t length, size_t width)
 {
     memcpy(to, from, width);
-    memcpy(to + length - width, from + length - width, width);
+    memcpy((char *)to + length - width, (const char *)from + length - width, width);
 }
 
 /* Copies up to WF_COPY_INLINE_MAX bytes, or returns false. */

@@ -6,9 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Such a payload pushes its own start out of the cache, so its lines are not worth fetching. */
-#define PAST_THE_CACHE (16 * WF_MIB)
-
 void wf_generic_release(wf_generic_t *generic)
 {
     if (--generic->users == 0)
@@ -129,7 +126,8 @@ WF_INLINE void store(const wf_data_t *data, void *to, const void *from, size_t l
 {
     if (to == from)
         return;
-    if (wf_unlikely(length >= WF_COPY_UNCACHED_MIN && data->length >= PAST_THE_CACHE))
+    if (wf_unlikely(length >= WF_COPY_UNCACHED_MIN && data->length >= WF_COPY_LARGE &&
+                    data->is_cold))
         wf_copy_uncached(to, from, length);
     else
         wf_copy(to, from, length);
@@ -192,6 +190,8 @@ ucs_status_t wf_data_unpack(wf_data_t *data, const void *from, size_t length)
     data->offset += length;
     if (data->kind == WF_DATA_GENERIC)
         return data->generic->ops.unpack(data->buffer, offset, from, length);
+    if (wf_unlikely(data->length >= WF_COPY_LARGE) && !offset)
+        data->is_cold = wf_copy_goes_cold(data->buffer, data->length);
     if (data->kind == WF_DATA_IOV)
         return unpack_iov(data, from, length);
     store(data, (char *)data->buffer + offset, from, length);

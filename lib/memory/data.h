@@ -22,6 +22,7 @@ typedef struct {
     size_t length;
     size_t offset;
     wf_data_kind_t kind;
+    bool is_cold; /* of a large one, from the first unpack on: it is stored past the caches */
     union {
         size_t within; /* the current IOV entry */
         wf_generic_t *generic;

@@ -21,6 +21,8 @@ function add(key, value) {
 function shape(row, placement,    this, that, before, after, change) {
     split(row, this)
     split(previous, that)
+    if (this[3] != that[3] + 1)
+        placement = "mixed" # it may have run in other processes
     before = median_of(previous SUBSEP placement SUBSEP names[1])
     after = median_of(row SUBSEP placement SUBSEP names[1])
     if (this[1] != that[1] || this[2] != that[2] || !before || !after)

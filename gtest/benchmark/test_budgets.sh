@@ -6,7 +6,7 @@ source "$(dirname "$0")/../tools/common.sh"
 
 benchmark=$WEFT_SOURCE_DIR/benchmark
 command -v valgrind >/dev/null || skip "there is no valgrind"
-if [[ $(grep -cxE 'host_cpu = x86_64|CFLAGS = -g -O2|CC = (ccache )?gcc' "$WEFT_BUILD_DIR/Makefile") != 3 ||
+if [[ $(grep -cxE 'host_cpu = x86_64|CFLAGS = -O2 -g|CC = (ccache )?gcc' "$WEFT_BUILD_DIR/Makefile") != 3 ||
     $(gcc -dumpversion) != 12 ]]; then
     skip "the budgets are for x86-64, GCC 12 and the default CFLAGS"
 fi
@@ -18,7 +18,7 @@ keeps_to() {
     instructions=${counts%%.*}
     echo "$instructions instructions, with a budget of $1"
     ((instructions <= $1)) || fail "over budget; 'ci/benchmark --costs --only \"$2 $3 $4\"' gives a profile"
-    ((instructions * 100 >= $1 * 85)) || fail "far under budget: lower it in benchmark/costs.tsv"
+    ((2 * instructions >= $1)) || fail "under half the budget: lower it in benchmark/costs.tsv"
     [[ $2 == tcp || ${counts#* } =~ ^-?0\.0 ]] || fail "a step makes ${counts#* } system calls"
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <gmock/gmock.h>
+#include <random>
 
 namespace test
 {
@@ -303,6 +304,34 @@ TEST_F(Failover, TellsAtOnceOfAPeerThatHasLeft)
     receiver.reset();
     wait_until([&] { return failures.count; }, "the handler");
     EXPECT_EQ(failures.status, UCS_ERR_CONNECTION_RESET);
+}
+
+TEST_F(Failover, ConnectsAtAnyMomentOfThePeersClose)
+{
+    environment.set("UCX_NET_DEVICES", "mlx5_0:1,lo");
+    for (const char *transport : {"rc", "tcp"}) {
+        environment.set("UCX_TLS", transport);
+        sender.emplace();
+        receiver.emplace();
+        std::mt19937 random(1);
+        const auto take_turns = [&](unsigned turns) {
+            while (turns--) {
+                const Worker &worker = random() % 2 ? *sender : *receiver;
+                for (unsigned rounds = 1U << random() % 9; rounds--;)
+                    ucp_worker_progress(worker);
+            }
+        };
+        for (unsigned round = 0; round < 80; round++) {
+            back = connect(*receiver, *sender, far_failures, UCP_ERR_HANDLING_MODE_FAILOVER);
+            const Request closing = close_ep(back);
+            take_turns(round % 40);
+            ep = connect(*sender, *receiver, failures, UCP_ERR_HANDLING_MODE_FAILOVER);
+            take_turns(8);
+            transfer(ep, *receiver);
+            finish_all({closing, close_ep(ep)});
+        }
+        EXPECT_EQ(failures.count, 0) << transport;
+    }
 }
 
 TEST_F(Failover, KeepsSharedMemoryAsItIs)

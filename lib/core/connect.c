@@ -199,14 +199,19 @@ static bool could_share(const wf_ep_t *ep, const wf_link_t *link)
            ep->lane->device->transport == link->iface->device->transport;
 }
 
+static bool has_live_journal(const wf_ep_t *ep)
+{
+    return ep->failover && ep->status == UCS_OK;
+}
+
 /* The endpoint whose journal a carrier is for. It may stand behind another of its pair. */
 static wf_ep_t *find_journal(wf_worker_t *worker, const wf_hello_t *hello)
 {
     wf_ep_t *first = wf_ep_find_pair(worker, hello->from_uid, hello->pair);
-    if (!first || first->failover || first->contact)
+    if (!first || has_live_journal(first) || first->contact)
         return first;
     wf_list_for_each (ep, &worker->eps, wf_ep_t, node) {
-        if (ep->failover && ep->keyed.key == first->keyed.key)
+        if (has_live_journal(ep) && ep->keyed.key == first->keyed.key)
             return ep;
     }
     return NULL;
@@ -222,7 +227,7 @@ static wf_ep_t *take_journal(wf_worker_t *worker, const wf_link_t *link, const w
         ep->same_host = hello->flags & HELLO_SAME_HOST;
         wf_failover_start(ep, lane_of(worker, link), NULL);
     }
-    return ep && ep->failover && ep->status == UCS_OK ? ep : NULL;
+    return ep && has_live_journal(ep) ? ep : NULL;
 }
 
 static wf_ep_t *accept_rail(wf_worker_t *worker, const wf_link_t *link, const wf_hello_t *hello)

@@ -186,13 +186,22 @@ static void note_loss(wf_ep_t *ep, const wf_ep_t *carrier)
     failover->started = 0;
 }
 
+/* The peer may have taken it for the pair's earlier journal, and ended it together with that. */
+static bool is_lost_before_use(const wf_failover_t *failover, const wf_ep_t *candidate)
+{
+    return candidate->status == UCS_ERR_CONNECTION_RESET && !failover->journal.carrier &&
+           !failover->journal.received;
+}
+
 void wf_failover_lose(wf_ep_t *ep, const wf_ep_t *carrier)
 {
     wf_failover_t *failover = ep->failover;
+    bool starts_over = carrier == failover->journal.carrier;
     for (unsigned i = 0; i < failover->started; i++) {
         if (failover->candidates[i] != carrier)
             continue;
         failover->candidates[i] = NULL;
+        starts_over |= is_lost_before_use(failover, carrier);
         /* A worker listens for as long as it lives. */
         if (i == 0 && failover->redials && carrier->was_reset && !failover->journal.carrier &&
             !find_carrier(ep, carrier))
@@ -200,7 +209,7 @@ void wf_failover_lose(wf_ep_t *ep, const wf_ep_t *carrier)
         if (!failover->journal.received && carrier->failure)
             wf_routes_note_failure(failover->routes, route_of(failover, i), carrier->failure);
     }
-    if (carrier == failover->journal.carrier && ep->status == UCS_OK)
+    if (starts_over && ep->status == UCS_OK)
         note_loss(ep, carrier);
     else if (carrier == failover->journal.carrier)
         failover->journal.carrier = NULL;

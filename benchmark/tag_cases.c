@@ -167,7 +167,7 @@ static void window_with_callbacks(void)
 
 static void window_both_ways(void)
 {
-    void *sends[WINDOW], *receives[WINDOW];
+    static void *sends[WINDOW], *receives[WINDOW];
     for (size_t i = 0; i < slots; i++)
         receives[i] = ucp_tag_recv_nbx(worker, rx + i * size, size, TAG_DATA, FULL_MASK, &PLAIN);
     for (size_t i = 0; i < slots; i++) {

@@ -17,7 +17,7 @@ AM_CXXFLAGS = -std=gnu++17 -pthread $(WARNING_FLAGS) $(GTEST_CFLAGS)
 #   ucs_sources  libucs: lib/base and the ucs_* API. Exports ucs_*, and wf_* for the other three.
 #   ucm_sources  libucm: exports ucm_*.
 #   uct_sources  libuct: exports uct_*.
-#   ucp_sources  libucp: all the rest of lib/. Exports ucp_* and weft_*.
+#   ucp_sources  libucp: all the rest of lib/. Exports ucp_* and weft_*, and wf_* for libuct.
 ucs_sources =
 ucm_sources =
 uct_sources =
@@ -27,7 +27,7 @@ ucp_sources =
 #   PUBLIC_LIBS    the shared libraries, as a user's program sees them.
 #   INTERNAL_LIBS  the same objects linked statically, with every internal name in reach.
 PUBLIC_LIBS = libucp.la libuct.la libucm.la libucs.la
-INTERNAL_LIBS = libwf_ucp.la libwf_uct.la libwf_ucm.la libwf_ucs.la
+INTERNAL_LIBS = libwf_uct.la libwf_ucp.la libwf_ucm.la libwf_ucs.la
 
 # A program's _LDFLAGS.
 #   TOOL_LINK_FLAGS  installed: finds the libraries of its own prefix, even one that has been moved.

@@ -105,6 +105,24 @@ AC_ARG_ENABLE([examples],
     [AS_HELP_STRING([--enable-examples], [install the examples as programs, beside their sources])])
 AM_CONDITIONAL([HAVE_EXAMPLES], [test "x$enable_examples" = xyes])
 
+AC_ARG_WITH([mpi],
+    [AS_HELP_STRING([--with-mpi@<:@=DIR@:>@],
+        [let mpirun start ucx_perftest, with the MPI of DIR/bin/mpicc @<:@default: no@:>@])],
+    [], [with_mpi=no])
+AS_IF([test "x$with_mpi" != xno], [
+    AS_CASE([$with_mpi], [yes], [mpicc=mpicc], [mpicc=$with_mpi/bin/mpicc])
+    mpi_command=$("$mpicc" -show) ||
+        AC_MSG_ERROR([cannot run "$mpicc -show": give an MPI's folder to --with-mpi])
+    for word in $mpi_command; do
+        AS_CASE([$word],
+            [-I*], [MPI_CFLAGS="$MPI_CFLAGS $word"],
+            [-L*|-l*|-Wl,*], [MPI_LIBS="$MPI_LIBS $word"])
+    done
+])
+AC_SUBST([MPI_CFLAGS])
+AC_SUBST([MPI_LIBS])
+AM_CONDITIONAL([HAVE_MPI], [test "x$with_mpi" != xno])
+
 m4_include([contrib/ucx_flags.m4])
 
 dnl Manual pages come from running each program.

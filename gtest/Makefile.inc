@@ -34,6 +34,7 @@ include gtest/core/Makefile.inc
 include gtest/proto/Makefile.inc
 include gtest/api/Makefile.inc
 include gtest/monitor/Makefile.inc
+include gtest/uct/Makefile.inc
 include gtest/faults/Makefile.inc
 include gtest/system/Makefile.inc
 include gtest/ibmock/Makefile.inc

@@ -27,7 +27,7 @@ shared_ldflags = -version-info 0:0:0 -Wl,-Bsymbolic-functions -Wl,--as-needed \
 	-Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN'
 
 # Each library comes after those that it links, which is the order of installation.
-lib_LTLIBRARIES += libucs.la libucm.la libuct.la libucp.la
+lib_LTLIBRARIES += libucs.la libucm.la libucp.la libuct.la
 EXTRA_DIST += lib/libucs.map lib/libucm.map lib/libuct.map lib/libucp.map
 
 libucs_la_SOURCES =
@@ -41,7 +41,7 @@ libucm_la_LDFLAGS = $(shared_ldflags) -Wl,--version-script=$(srcdir)/lib/libucm.
 EXTRA_libucm_la_DEPENDENCIES = lib/libucm.map
 
 libuct_la_SOURCES =
-libuct_la_LIBADD = libwf_uct.la libucs.la
+libuct_la_LIBADD = libwf_uct.la libucp.la libucs.la
 libuct_la_LDFLAGS = $(shared_ldflags) -Wl,--version-script=$(srcdir)/lib/libuct.map
 EXTRA_libuct_la_DEPENDENCIES = lib/libuct.map
 

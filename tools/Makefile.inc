@@ -4,7 +4,7 @@ AM_CPPFLAGS += -DWF_BINDIR='"$(bindir)"'
 
 noinst_LTLIBRARIES += libwf_cli.la
 libwf_cli_la_SOURCES = tools/common/check.h tools/common/child.c tools/common/child.h \
-	tools/common/cli.c tools/common/cli.h tools/common/printable.h
+	tools/common/cli.c tools/common/cli.h tools/common/domains.h tools/common/printable.h
 
 bin_PROGRAMS += tools/weft/weft
 tools_weft_weft_SOURCES = \

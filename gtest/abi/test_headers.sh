@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Holds Weft's headers to UCX's. The names to compare are read from the headers of both, so none can
-# be forgotten: all that UCX declares in the UCP API, and all that Weft declares anywhere.
+# be forgotten: all that UCX declares in the UCP and UCT APIs, and all that Weft declares anywhere.
 # shellcheck source=../cases.sh
 source "$WEFT_SOURCE_DIR/gtest/cases.sh"
 
@@ -8,7 +8,7 @@ here=$WEFT_SOURCE_DIR/gtest/abi
 ours=$WEFT_SOURCE_DIR/lib/include
 theirs=$WEFT_UCX_PREFIX/include
 complete_headers=(ucp/api/ucp.h ucp/api/device/ucp_host.h uct/api/version.h)
-mapfile -t our_headers < <(cd "$ours" && find uc? -name '*.h' | sort)
+mapfile -t our_headers < <(cd "$ours" && find uc? -name '*.h' ! -name tl.h | sort) # uct.h has that one
 
 includes() {
     printf '#include <%s>\n' "$@"
@@ -18,7 +18,7 @@ includes() {
 macros() {
     includes "${@:2}" | cc -I "$1" -dM -E - | awk '
         tolower($2) !~ /^uc[pstm]_/ || NF == 2 || $2 == "UCT_SCM_VERSION" { next }
-        sub(/\(.*/, "", $2) || /__attribute__/ { print "DEFINED " $2; next }
+        sub(/\(.*/, "", $2) || /__attribute__|_INLINE/ { print "DEFINED " $2; next }
         { print "VALUE(" $2 ")" }' | sort
 }
 
@@ -32,6 +32,9 @@ list_facts() {
     declarations "$theirs" "${complete_headers[@]}"
     declarations "$ours" "${our_headers[@]}"
     macros "$ours" "${our_headers[@]}"
+    # uct.h brings much of libucs with it, which UCT programs have no need of.
+    { declarations "$theirs" uct/api/uct.h && macros "$theirs" uct/api/uct.h; } |
+        grep -iE '^\w+[( ]+((struct|union|enum) )?uct_'
     # compiler_def.h is mostly helpers for UCX's own code, of which Weft has only some.
     comm -23 <(macros "$theirs" "${complete_headers[@]}") <(macros "$theirs" ucs/sys/compiler_def.h)
 }
@@ -93,6 +96,7 @@ run_case Headers.CatchesWrongMacro catches ucp/api/ucp_def.h 's/INVALID UINT64_M
 run_case Headers.CatchesMissingMacro catches ucs/memory/memory_type.h 's/ucs_memory_type_for_each/other/'
 run_case Headers.CatchesWrongPrototype catches ucp/api/ucp.h 's/^unsigned ucp_worker_progress/int ucp_worker_progress/'
 run_case Headers.CatchesMissingFunction catches ucp/api/ucp.h '/^void ucp_cleanup/d'
+run_case Headers.CatchesSwappedOperations catches uct/api/tl.h '/ ep_flush;/{h;d};/ ep_fence;/G'
 run_case Headers.StandAlone headers_stand_alone
 run_case Headers.VersionIsThePackages version_is_the_packages
 finish_cases

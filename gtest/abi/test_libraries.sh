@@ -17,7 +17,7 @@ is_loadable_as_ucx() {
     fi
 }
 
-run_case Libraries.Ucp is_loadable_as_ucx libucp 'ucp|weft'
+run_case Libraries.Ucp is_loadable_as_ucx libucp 'ucp|weft|wf'
 run_case Libraries.Uct is_loadable_as_ucx libuct uct
 run_case Libraries.Ucs is_loadable_as_ucx libucs 'ucs|wf|void'
 run_case Libraries.Ucm is_loadable_as_ucx libucm ucm

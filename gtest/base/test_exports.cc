@@ -7,11 +7,6 @@
 #include <ucm/api/ucm.h>
 #include <ucp/api/device/ucp_host.h>
 
-extern "C" {
-ucs_status_t uct_query_components(void ***components, unsigned *count);
-void uct_release_component_list(void **components);
-}
-
 using Exports = CleanProcess;
 
 // The first group of each match.
@@ -66,18 +61,6 @@ TEST_F(Exports, TheOthersAbort)
 {
     for (const std::string &name : documented_under("Functions that abort"))
         EXPECT_DEATH(call(name), "FATAL " + name + " is not implemented");
-}
-
-TEST_F(Exports, UctHasNoComponents)
-{
-    void **components = nullptr;
-    unsigned count = 1;
-    EXPECT_EQ(log_of([&] {
-                  EXPECT_EQ(uct_query_components(&components, &count), UCS_OK);
-                  uct_release_component_list(components);
-              }),
-              "");
-    EXPECT_EQ(count, 0U);
 }
 
 TEST_F(Exports, MemoryEventsSatisfyOpenMpi)

@@ -7,13 +7,20 @@ build() {
     local libdir
     libdir=$(dirname "$(find "$prefix" -name libucp.so)")
     [[ -x $1 ]] || cc -Wall -Wextra -Werror "$prefix/share/ucx/examples/$1.c" -o "$1" \
-        -I"$prefix/include" -L"$libdir" -Wl,-rpath,"$libdir" -lucp -lucs
+        -I"$prefix/include" -L"$libdir" -Wl,-rpath,"$libdir" -lucp -luct -lucs
 }
 
 hello_world() {
     build ucp_hello_world
     succeeds env UCX_TLS="$1" ./ucp_hello_world
     has out '^Process [0-9]+ received: Hello from process [0-9]+$'
+}
+
+uct_hello_world() {
+    build uct_hello_world
+    succeeds ibmock run -- ./uct_hello_world "$@"
+    has out '^Process [0-9]+ received: Hello from process [0-9]+$'
+    fails 1 'ucx_info -d lists them' ./uct_hello_world "$1" nowhere
 }
 
 serve() {
@@ -54,6 +61,9 @@ client_reports_failures() {
 
 for transport in shm tcp; do
     run_case "examples.hello_world.$transport" hello_world "$transport"
+done
+for resource in posix/memory tcp/lo {rc,ud}_verbs/mlx5_0:1; do
+    run_case "examples.uct_hello_world.${resource%/*}" uct_hello_world "${resource%/*}" "${resource#*/}"
 done
 for api in stream tag am; do
     run_case "examples.echoes.$api" echoes "$api"

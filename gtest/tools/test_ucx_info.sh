@@ -30,6 +30,10 @@ filters_settings() {
 shows_devices() {
     succeeds ucx_info -d
     has out '^#      Transport: '{self,tcp}$ '^#         Device: lo$'
+    has out '^# +UCT resource: '{{self,posix,sysv,cma}/memory,tcp/lo}$ '^# +am: short <= 8192, bcopy '
+    succeeds ibmock run -- ucx_info -d -t ud_verbs
+    has out 'UCT resource: ud_verbs/mlx5_0:1$' 'Memory domain: mlx5_0$' ' get: none$'
+    lacks out 'UCT resource: rc_verbs'
     succeeds ucx_info -d -t tcp
     has out 'Transport: tcp$'
     lacks out 'Transport: self'

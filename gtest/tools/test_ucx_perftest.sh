@@ -84,6 +84,14 @@ atomics() {
     has_rows 12 20
 }
 
+# uct TRANSPORT DEVICE
+uct() {
+    printf 'row -t %s\n' {am_{lat,bw}' -y -D '{short,shortiov,bcopy,'zcopy -H 16'},put_{lat,bw}' -D '{short,bcopy,zcopy},get{,_bw}' -D '{bcopy,zcopy}}' -s 8,3000' \
+        {'am_bw -y',put_bw,get_bw}' -D zcopy -s 7,100K' {add_{lat,mr},fadd,swap,cswap}' -s '{4,8} 'am_lat -T 2' >tests
+    run_batch "${1/posix/shm}" -x "$1" -d "$2" -b tests -n 20
+    has_rows "$(wc -l <tests)" 20
+}
+
 prints_ucxs_table() {
     succeeds ucx_perftest -l -t ' TAG_BW' -s 16,1k:2 -n 100 -R 99.9
     has out '^\| Test: +tag match bandwidth +\|$' '^\| Message size: 2064 +\|$' \
@@ -116,6 +124,8 @@ names_a_bad_line_before_running_any() {
     echo 'a -t ucp_add' >lines
     printf 'b -s 4\nc -s 5\n' >sizes
     fails 2 'lines:1 with sizes:2: ucp_add takes -s 4 or -s 8' ucx_perftest -l -b lines -b sizes
+    printf 'a -t am_lat -x self -d memory\nb -t get -x self -d memory -D short\n' >lines
+    fails 2 'lines:2: get does not take -D short' ucx_perftest -l -b lines
     echo 'a -t tag_lat -p 1' >lines
     fails 2 'lines:1: -p .* command line' ucx_perftest -l -b lines
     echo '-t tag_lat' >lines
@@ -135,12 +145,21 @@ refuses_bad_usage() {
     done <<'END'
 choose a test|
 one of tag_lat, tag_bw|-t tag
-UCT test|-t am_lat
+-x posix -d memory|-t am_lat
+no posix/disk|-t am_lat -x posix -d disk
+-x takes at most|-t am_lat -x carrier-pigeon
+only for UCP's|-t am_lat -x posix -d memory -E sleep
+get does not take -D short|-t get -x posix -d memory -D short
+at most 8192 bytes|-t am_bw -x posix -d memory -s 9000
+at most 16 sizes|-t put_bw -x posix -d memory -D zcopy -s 8:17
+header of 8 bytes|-t am_lat -x posix -d memory -s 7
+-H needs -D zcopy|-t am_lat -x posix -d memory -H 8
 UCX_TLS|-t tag_lat -x posix
 one of host, cuda, cuda-managed, cuda-async|-t tag_lat -m host,rocm
 only -m host|-t ucp_add -m cuda
 CUDA_VISIBLE_DEVICES|-t tag_lat -a cuda
-one of contig, iov|-t tag_lat -D zcopy
+-D contig or iov|-t tag_lat -D zcopy
+one of contig, iov, short|-t tag_lat -D fast
 -s takes a whole number|-t tag_lat -s 8,,8
 -s takes at most|-t tag_lat -s 8:1000,8:1000
 -n takes a whole number|-t tag_lat -n -1
@@ -201,6 +220,10 @@ runs_on_the_mock() {
     succeeds env UCX_TLS=rc UCX_NET_DEVICES=mlx5_0 ibmock run -- ucx_perftest -l -t tag_bw -s 1M \
         -n 20 -v -f
     has_rows 1 20
+    printf 'row -t %s\n' {put_lat,get_bw,am_bw}' -D zcopy -s 100K' fadd swap >tests
+    succeeds ibmock run -- ucx_perftest -l -x rc_verbs -d mlx5_0:1 -b tests -n 20 -v -f
+    has_rows 5 20
+    fails 2 'ud_verbs has no get' ibmock run -- ucx_perftest -l -x ud_verbs -d mlx5_0:1 -t get
 }
 
 run_case ucx_perftest.behaves_as_a_tool behaves_as_a_tool ucx_perftest
@@ -208,6 +231,9 @@ for name in tags active_messages streams puts_and_gets atomics; do
     for transport in self shm tcp; do
         run_case "ucx_perftest.$name.$transport" "$name" "$transport"
     done
+done
+for resource in self/memory posix/memory tcp/lo; do
+    run_case "ucx_perftest.uct.${resource%/*}" uct "${resource%/*}" "${resource#*/}"
 done
 for name in prints_ucxs_table prints_consistent_csv reads_batch_files_as_editors_save_them \
     names_a_bad_line_before_running_any refuses_bad_usage server_refuses_another_program \

@@ -63,6 +63,25 @@ takes_its_options() {
     perftest ucp_put_bw -B -z -s 70000
 }
 
+# runs_every_uct_test TRANSPORT DEVICE: in each layout that the transport has.
+runs_every_uct_test() {
+    local options=(-x "$1" -d "$2" -b tests -n 20 -w 2 -f)
+    {
+        printf '%s\n' {am_{lat,bw}' -D '{short,shortiov,bcopy,zcopy},put_{lat,bw}' -D short'}' -s '{8,4000}
+        echo 'am_bw -D zcopy -s 100,60000'
+        [[ $1 == ud_verbs ]] || printf '%s\n' {put_{lat,bw},get{,_bw}}' -D '{bcopy,zcopy}' -s '{8,4000} \
+            {put_bw,get}' -D zcopy -s 100,300000' {add_{lat,mr},fadd,swap,cswap}' -s '{4,8}
+    } | sed 's/^/row -t /' >tests
+    if [[ $1 == self ]]; then
+        succeeds weft run -- "$ucx/ucx_perftest" -l "${options[@]}"
+    else
+        serve ucx_perftest "${options[@]}"
+        succeeds weft run -- "$ucx/ucx_perftest" 127.0.0.1 -p $port "${options[@]}"
+        server_succeeds
+    fi
+    (($(grep -cE '^ *row +20 +[0-9.]+ ' out) == $(wc -l <tests))) || fail "rows are missing: $(cat out)"
+}
+
 # io_demo OPTION...: -q has both ends check every byte.
 io_demo() {
     local options=(-q -d 16:600000 "$@")
@@ -80,5 +99,8 @@ for transport in shm tcp rc; do
     run_case "IoDemo.tags/$transport" io_demo
     run_case "IoDemo.active_messages/$transport" io_demo -A
     run_case "IoDemo.registered_buffers/$transport" io_demo -z
+done
+for resource in {self,posix,sysv,cma}/memory tcp/lo {rc,ud}_verbs/mlx5_0:1; do
+    run_case "UcxPerftest.runs_every_uct_test/${resource%/*}" runs_every_uct_test "${resource%/*}" "${resource#*/}"
 done
 finish_cases

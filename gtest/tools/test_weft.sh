@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 preloads_of() {
     local folder
     folder=$(dirname "$(find "$1" -name libucp.so.0)")
-    echo "$folder/libucs.so.0:$folder/libucm.so.0:$folder/libuct.so.0:$folder/libucp.so.0"
+    echo "$folder/libucs.so.0:$folder/libucm.so.0:$folder/libucp.so.0:$folder/libuct.so.0"
 }
 
 refuses_bad_usage() {

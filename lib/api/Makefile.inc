@@ -21,11 +21,14 @@ ucp_sources += \
 	lib/api/ucp_config.h
 
 ucs_sources += \
+	lib/api/ucs_async.c \
+	lib/api/ucs_callbackq.c \
 	lib/api/ucs_internal.h \
 	lib/api/ucs_log.c \
 	lib/api/ucs_sock.c \
 	lib/api/ucs_string.c \
 	lib/api/ucs_string_buffer.h \
+	lib/api/ucs_string_set.c \
 	lib/api/ucs_sys.c \
 	lib/api/ucs_time.c \
 	lib/api/ucs_unavailable.c \
@@ -33,4 +36,19 @@ ucs_sources += \
 
 ucm_sources += lib/api/ucm_events.c
 
-uct_sources += lib/api/uct_component.c lib/api/uct_unavailable.c
+uct_sources += \
+	lib/api/uct_access.h \
+	lib/api/uct_am.c \
+	lib/api/uct_atomic.c \
+	lib/api/uct_attributes.c \
+	lib/api/uct_component.c \
+	lib/api/uct_domain.c \
+	lib/api/uct_ep.c \
+	lib/api/uct_iface.c \
+	lib/api/uct_memory.c \
+	lib/api/uct_objects.h \
+	lib/api/uct_operation.c \
+	lib/api/uct_pending.c \
+	lib/api/uct_rma.c \
+	lib/api/uct_unavailable.c \
+	lib/api/uct_worker.c

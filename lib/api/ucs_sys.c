@@ -52,7 +52,7 @@ void ucs_load_modules(const char *framework, const char *modules, void *once, un
 }
 
 /* There is no tree of statistics, as in a release build of UCX. */
-void *ucs_stats_get_root(void)
+ucs_stats_node_t *ucs_stats_get_root(void)
 {
     return NULL;
 }

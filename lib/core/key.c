@@ -168,6 +168,14 @@ static size_t packed_size(const packed_key_t *packed)
     return sizeof *packed + packed->device_count * sizeof(wf_device_key_t);
 }
 
+size_t wf_key_longest(const wf_context_t *context)
+{
+    size_t count = 0;
+    for (unsigned lane = 0; lane < context->usable_count; lane++)
+        count += context->usable[lane]->caps.needs_region;
+    return packed_size(&(packed_key_t){.device_count = (uint8_t)wf_min(count, MAX_DEVICE_KEYS)});
+}
+
 static uint64_t checksum(const packed_key_t *packed)
 {
     size_t start = offsetof(packed_key_t, id);
@@ -220,19 +228,14 @@ static void map_segment(wf_rkey_t *rkey, const packed_key_t *packed)
     rkey->mapped_size = size;
 }
 
-static void find_locally(wf_rkey_t *rkey, const packed_key_t *packed, const wf_ep_t *ep)
+void wf_key_find_own(wf_rkey_t *rkey, wf_mappings_t *mappings)
 {
-    wf_tl_t transport = ep->lane ? ep->lane->device->transport->id : 0;
-    if (transport == WF_TL_SELF) {
-        const wf_mapping_t *mapping = wf_mapping_find(&ep->worker->context->mappings, rkey->id);
-        rkey->local = mapping && !wf_mapping_place(mapping) ? mapping->address : NULL;
-        rkey->holder = mapping ? &mapping->id : NULL;
-    } else if (transport == WF_TL_SHM && packed->fd >= 0) {
-        map_segment(rkey, packed);
-    }
+    const wf_mapping_t *mapping = wf_mapping_find(mappings, rkey->id);
+    rkey->local = mapping && !wf_mapping_place(mapping) ? mapping->address : NULL;
+    rkey->holder = mapping ? &mapping->id : NULL;
 }
 
-ucs_status_t wf_key_unpack(wf_ep_t *ep, const void *bytes, wf_rkey_t **result)
+ucs_status_t wf_key_read(const void *bytes, bool maps, wf_rkey_t **result)
 {
     const packed_key_t *packed = bytes;
     if (packed->magic != MAGIC || (packed->count_check ^ packed->device_count) != UINT8_MAX ||
@@ -251,11 +254,23 @@ ucs_status_t wf_key_unpack(wf_ep_t *ep, const void *bytes, wf_rkey_t **result)
                         .prot = packed->prot,
                         .place = packed->place,
                         .device_count = packed->device_count,
-                        .atomic_lane = packed->atomic_lane,
-                        .worker = ep->worker};
+                        .atomic_lane = packed->atomic_lane};
     memcpy(rkey->devices, packed->devices, devices_size);
-    find_locally(rkey, packed, ep);
+    if (maps && packed->fd >= 0)
+        map_segment(rkey, packed);
     *result = rkey;
+    return UCS_OK;
+}
+
+ucs_status_t wf_key_unpack(wf_ep_t *ep, const void *packed, wf_rkey_t **rkey)
+{
+    wf_tl_t transport = ep->lane ? ep->lane->device->transport->id : 0;
+    ucs_status_t status = wf_key_read(packed, transport == WF_TL_SHM, rkey);
+    if (status != UCS_OK)
+        return status;
+    (*rkey)->worker = ep->worker;
+    if (transport == WF_TL_SELF)
+        wf_key_find_own(*rkey, &ep->worker->context->mappings);
     return UCS_OK;
 }
 

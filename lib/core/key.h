@@ -36,6 +36,13 @@ ucs_status_t wf_key_pack(const wf_mapping_t *mapping, void **packed, size_t *len
 ucs_status_t wf_key_unpack(wf_ep_t *ep, const void *packed, wf_rkey_t **rkey);
 void wf_key_destroy(wf_rkey_t *rkey);
 
+/* The most bytes that a context's keys pack into. */
+size_t wf_key_longest(const wf_context_t *context);
+
+/* Unpacking with no endpoint. The memory is mapped here if `maps`, or found if it is our own. */
+ucs_status_t wf_key_read(const void *packed, bool maps, wf_rkey_t **rkey);
+void wf_key_find_own(wf_rkey_t *rkey, wf_mappings_t *mappings);
+
 /* The key for the device at the far end of the endpoint's link, if there is one. */
 bool wf_key_for_link(const wf_rkey_t *rkey, const wf_ep_t *ep, uint64_t *key);
 

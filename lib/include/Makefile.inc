@@ -7,22 +7,31 @@ public_headers = \
 	ucp/api/ucp_compat.h \
 	ucp/api/ucp_def.h \
 	ucp/api/ucp_version.h \
+	ucs/async/async_fwd.h \
 	ucs/config/global_opts.h \
 	ucs/config/types.h \
+	ucs/datastruct/callbackq.h \
+	ucs/datastruct/callbackq_compat.h \
+	ucs/datastruct/linear_func.h \
 	ucs/debug/log_def.h \
 	ucs/debug/memtrack.h \
 	ucs/memory/memory_type.h \
 	ucs/profile/profile_defs.h \
 	ucs/profile/profile_off.h \
 	ucs/profile/profile_on.h \
+	ucs/stats/stats_fwd.h \
 	ucs/sys/compiler_def.h \
 	ucs/sys/sock.h \
 	ucs/sys/string.h \
 	ucs/sys/stubs.h \
+	ucs/sys/topo/base/topo.h \
 	ucs/time/time_def.h \
 	ucs/type/cpu_set.h \
 	ucs/type/status.h \
 	ucs/type/thread_mode.h \
+	uct/api/tl.h \
+	uct/api/uct.h \
+	uct/api/uct_def.h \
 	uct/api/version.h \
 	weft/weft.h
 

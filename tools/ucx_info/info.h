@@ -28,6 +28,9 @@ void wf_info_print_build(void);
 void wf_info_print_settings(const ucp_config_t *config, ucs_config_print_flags_t flags,
                             const char *filter);
 
+/* Only the resources of `transport`, unless that is NULL. */
+void wf_info_print_uct(const char *transport);
+
 void wf_info_print_objects(const ucp_config_t *config, const struct wf_info_objects *objects);
 
 #endif

@@ -236,6 +236,7 @@ static void print_devices(const char *transport)
     if (transport)
         wf_cli_check(ucp_config_modify(config, "TLS", transport), "select the transport of -t");
     wf_cli_check(weft_print_devices(config, stdout), "list the devices");
+    wf_info_print_uct(transport);
     ucp_config_release(config);
 }
 

@@ -43,7 +43,7 @@ static void check_room(const struct wf_perf_params *params, size_t span)
                     total / WF_MIB);
 }
 
-static char *allocate(struct wf_perf_buffer *buffer, ucp_context_h context,
+static char *allocate(struct wf_perf_buffer *buffer, ucp_context_h context, uct_iface_h iface,
                       const struct wf_perf_params *params, enum wf_perf_memory kind)
 {
     size_t span =
@@ -57,6 +57,12 @@ static char *allocate(struct wf_perf_buffer *buffer, ucp_context_h context,
     ucp_mem_attr_t memory = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
 
     check_room(params, request.length);
+    if (!context) {
+        wf_cli_check(uct_iface_mem_alloc(iface, request.length, UCT_MD_MEM_ACCESS_ALL, "perftest",
+                                         &buffer->uct_memory),
+                     "allocate the buffers");
+        return memset(buffer->uct_memory.address, 0, request.length);
+    }
     if (kind == WF_PERF_HOST)
         request.flags |= UCP_MEM_MAP_ALLOCATE;
     else
@@ -68,15 +74,19 @@ static char *allocate(struct wf_perf_buffer *buffer, ucp_context_h context,
     return memset(memory.address, 0, request.length);
 }
 
-void wf_perf_buffer_init(struct wf_perf_buffer *buffer, ucp_context_h context,
+void wf_perf_buffer_init(struct wf_perf_buffer *buffer, ucp_context_h context, uct_iface_h iface,
                          const struct wf_perf_params *params, enum wf_perf_memory kind,
                          bool in_pieces)
 {
     size_t count = in_pieces ? params->piece_count : 1;
     ucp_dt_iov_t *pieces = wf_cli_need(calloc(count, sizeof(*pieces)));
 
-    *buffer = (struct wf_perf_buffer){pieces, count, ucp_dt_make_iov(), NULL, pieces, count, NULL};
-    char *memory = allocate(buffer, context, params, kind);
+    *buffer = (struct wf_perf_buffer){.data = pieces,
+                                      .count = count,
+                                      .datatype = ucp_dt_make_iov(),
+                                      .pieces = pieces,
+                                      .piece_count = count};
+    char *memory = allocate(buffer, context, iface, params, kind);
     if (!in_pieces) {
         pieces[0] = (ucp_dt_iov_t){memory, wf_perf_message_size(params)};
         buffer->data = memory;
@@ -92,7 +102,9 @@ void wf_perf_buffer_init(struct wf_perf_buffer *buffer, ucp_context_h context,
 
 void wf_perf_buffer_free(struct wf_perf_buffer *buffer, ucp_context_h context)
 {
-    wf_cli_check(ucp_mem_unmap(context, buffer->handle), "release the buffers");
+    wf_cli_check(context ? ucp_mem_unmap(context, buffer->handle)
+                         : uct_mem_free(&buffer->uct_memory),
+                 "release the buffers");
     if (buffer->gpu_memory)
         wf_perf_gpu_free(buffer->gpu_memory);
     free(buffer->pieces);

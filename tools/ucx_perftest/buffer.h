@@ -5,6 +5,7 @@
 #include "tools/ucx_perftest/params.h"
 
 #include <ucp/api/ucp.h>
+#include <uct/api/uct.h>
 
 struct wf_perf_buffer {
     /* As UCP takes them. */
@@ -16,10 +17,11 @@ struct wf_perf_buffer {
     ucp_dt_iov_t *pieces; /* a single one if contiguous */
     size_t piece_count;
     void *gpu_memory; /* NULL if it is on the host */
+    uct_allocated_memory_t uct_memory;
 };
 
-/* Its bytes start as 0. */
-void wf_perf_buffer_init(struct wf_perf_buffer *buffer, ucp_context_h context,
+/* Its bytes start as 0. It is the context's, or if that is NULL the interface's. */
+void wf_perf_buffer_init(struct wf_perf_buffer *buffer, ucp_context_h context, uct_iface_h iface,
                          const struct wf_perf_params *params, enum wf_perf_memory kind,
                          bool in_pieces);
 void wf_perf_buffer_free(struct wf_perf_buffer *buffer, ucp_context_h context);

@@ -2,6 +2,7 @@
 
 #include "config.h"
 #include "tools/common/cli.h"
+#include "tools/ucx_perftest/ranks.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -150,18 +151,24 @@ static bool receive_all(int fd, char *data, size_t length)
 
 void wf_perf_control_send(struct wf_perf_control *control, const void *data, size_t length)
 {
-    if (!send_all(control->socket, data, length))
+    if (control->socket < 0)
+        wf_perf_ranks->send(data, length);
+    else if (!send_all(control->socket, data, length))
         lose_peer(control);
 }
 
 void wf_perf_control_receive(struct wf_perf_control *control, void *data, size_t length)
 {
-    if (!receive_all(control->socket, data, length))
+    if (control->socket < 0)
+        wf_perf_ranks->receive(data, length);
+    else if (!receive_all(control->socket, data, length))
         lose_peer(control);
 }
 
 bool wf_perf_control_has_input(const struct wf_perf_control *control)
 {
+    if (control->socket < 0)
+        return wf_perf_ranks->has_input();
     return poll(&(struct pollfd){.fd = control->socket, .events = POLLIN}, 1, 0) > 0;
 }
 
@@ -169,6 +176,8 @@ void *wf_perf_control_swap(struct wf_perf_control *control, const void *data, si
 {
     uint64_t size = length;
 
+    if (!control)
+        return memcpy(wf_cli_need(malloc(length)), data, length);
     wf_perf_control_send(control, &size, sizeof(size));
     wf_perf_control_send(control, data, length);
     wf_perf_control_receive(control, &size, sizeof(size));
@@ -209,6 +218,9 @@ static void *watch(void *argument)
 void wf_perf_control_open(struct wf_perf_control *control, const struct wf_perf_options *options)
 {
     control->peer = options->server ? "server" : "client";
+    control->socket = -1;
+    if (options->uses_mpi)
+        return;
     control->socket = options->server ? connect_to_server(options) : accept_client(options);
     set_option(control->socket, IPPROTO_TCP, TCP_NODELAY, 1);
 
@@ -227,6 +239,10 @@ void wf_perf_control_close(struct wf_perf_control *control)
 {
     char goodbye = 0;
 
+    if (control->socket < 0) {
+        wf_perf_ranks->leave();
+        return;
+    }
     /* Neither side hangs up until it hears that the other has stopped watching. */
     pthread_cancel(control->watcher);
     pthread_join(control->watcher, NULL);

@@ -48,7 +48,7 @@ WF_INLINE void wait_for(const struct engine *engine, int64_t sending, int64_t re
             if (is_within(lane, sending, receiving))
                 return;
         }
-        if (ucp_worker_progress(lane->worker) != 0 || is_within(lane, sending, receiving))
+        if (wf_perf_lane_progress(lane) != 0 || is_within(lane, sending, receiving))
             idle = 0;
         else if (engine->sleeps)
             wf_cli_check(ucp_worker_wait(lane->worker), "wait for the peer");

@@ -1,6 +1,7 @@
 #include "tools/ucx_perftest/lane.h"
 
 #include "tools/ucx_perftest/tests.h"
+#include "tools/ucx_perftest/uct.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,13 +39,13 @@ static void create_worker(struct wf_perf_lane *lane)
     wf_cli_check(ucp_worker_create(lane->context, &params, &lane->worker), "create a worker");
 }
 
-static void allocate_buffers(struct wf_perf_lane *lane)
+static void allocate_buffers(struct wf_perf_lane *lane, uct_iface_h iface)
 {
     const struct wf_perf_params *params = lane->params;
 
-    wf_perf_buffer_init(&lane->source, lane->context, params, params->send_memory,
+    wf_perf_buffer_init(&lane->source, lane->context, iface, params, params->send_memory,
                         params->flags & WF_PERF_SEND_IOV);
-    wf_perf_buffer_init(&lane->sink, lane->context, params, params->receive_memory,
+    wf_perf_buffer_init(&lane->sink, lane->context, iface, params, params->receive_memory,
                         params->flags & WF_PERF_RECEIVE_IOV);
     wf_perf_buffer_fill(&lane->source);
 }
@@ -94,20 +95,12 @@ static void prepare_requests(struct wf_perf_lane *lane, const struct wf_perf_tes
         lane->send_param.op_attr_mask |= UCP_OP_ATTR_FIELD_REPLY_BUFFER;
 }
 
-/* The peer's counterpart of `data`, which the caller frees. */
-static void *swap(struct wf_perf_control *control, const void *data, size_t length)
-{
-    if (control)
-        return wf_perf_control_swap(control, data, length);
-    return memcpy(wf_cli_need(malloc(length)), data, length);
-}
-
 static void create_endpoint(struct wf_perf_lane *lane, struct wf_perf_control *control)
 {
     ucp_worker_attr_t ours = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS};
 
     wf_cli_check(ucp_worker_query(lane->worker, &ours), "get the worker's address");
-    ucp_address_t *theirs = swap(control, ours.address, ours.address_length);
+    ucp_address_t *theirs = wf_perf_control_swap(control, ours.address, ours.address_length);
     ucp_worker_release_address(lane->worker, ours.address);
 
     ucp_ep_params_t params = {
@@ -122,22 +115,28 @@ static void create_endpoint(struct wf_perf_lane *lane, struct wf_perf_control *c
     free(theirs);
 }
 
-static void share_buffer(struct wf_perf_lane *lane, const struct wf_perf_buffer *buffer,
-                         struct wf_perf_control *control)
+static void share_key(struct wf_perf_lane *lane, const struct wf_perf_buffer *buffer,
+                      struct wf_perf_control *control)
 {
-    const uint64_t our_address = (uintptr_t)buffer->data;
-    uint64_t *address = swap(control, &our_address, sizeof(our_address));
     void *our_key;
     size_t length;
 
-    lane->remote = *address;
-    free(address);
-
     wf_cli_check(ucp_rkey_pack(lane->context, buffer->handle, &our_key, &length), "pack a key");
-    void *key = swap(control, our_key, length);
+    void *key = wf_perf_control_swap(control, our_key, length);
     ucp_rkey_buffer_release(our_key);
     wf_cli_check(ucp_ep_rkey_unpack(lane->endpoint, key, &lane->key), "unpack the peer's key");
     free(key);
+}
+
+static void share(struct wf_perf_lane *lane, const struct wf_perf_buffer *buffer,
+                  struct wf_perf_control *control)
+{
+    const uint64_t our_address = (uintptr_t)buffer->data;
+    uint64_t *address = wf_perf_control_swap(control, &our_address, sizeof(our_address));
+
+    lane->remote = *address;
+    free(address);
+    (lane->uct ? wf_perf_uct_share_key : share_key)(lane, buffer, control);
 }
 
 void wf_perf_lane_open(struct wf_perf_lane *lane, ucp_context_h context,
@@ -150,24 +149,29 @@ void wf_perf_lane_open(struct wf_perf_lane *lane, ucp_context_h context,
         .params = params,
         .message_size = wf_perf_message_size(params),
     };
-    create_worker(lane);
-    allocate_buffers(lane);
+    if (context)
+        create_worker(lane);
+    allocate_buffers(lane, context ? NULL : wf_perf_uct_open(lane));
     prepare_requests(lane, test);
     if (test->receiver && test->receiver->prepare)
         test->receiver->prepare(lane);
-    create_endpoint(lane, control);
+    (context ? create_endpoint : wf_perf_uct_connect)(lane, control);
     if (wf_perf_is_one_sided(test))
-        share_buffer(lane, is_get(test) ? &lane->source : &lane->sink, control);
+        share(lane, is_get(test) ? &lane->source : &lane->sink, control);
 }
 
 void wf_perf_lane_flush(struct wf_perf_lane *lane)
 {
-    wf_cli_check(wf_cli_await(ucp_ep_flush_nbx(lane->endpoint, &plain_request), lane->worker, NULL),
+    wf_cli_check(lane->uct ? wf_perf_uct_flush(lane)
+                           : wf_cli_await(ucp_ep_flush_nbx(lane->endpoint, &plain_request),
+                                          lane->worker, NULL),
                  "flush the endpoint");
 }
 
 void wf_perf_lane_disconnect(struct wf_perf_lane *lane)
 {
+    if (lane->uct)
+        return; /* its interface takes the endpoint with it */
     if (lane->key)
         ucp_rkey_destroy(lane->key);
     /* All was flushed before, so a failure says only that the peer closed first. */
@@ -176,8 +180,11 @@ void wf_perf_lane_disconnect(struct wf_perf_lane *lane)
 
 void wf_perf_lane_close(struct wf_perf_lane *lane)
 {
-    ucp_worker_destroy(lane->worker);
+    if (lane->worker)
+        ucp_worker_destroy(lane->worker);
     wf_perf_buffer_free(&lane->source, lane->context);
     wf_perf_buffer_free(&lane->sink, lane->context);
+    if (lane->uct)
+        wf_perf_uct_close(lane);
     free(lane->am_header);
 }

@@ -9,6 +9,8 @@
 struct wf_perf_lane {
     _Alignas(2 * WF_CACHE_LINE) ucp_worker_h worker;
     ucp_ep_h endpoint;
+    struct wf_perf_uct *uct; /* in a UCT test, which has none of UCP's objects */
+    uct_worker_h uct_worker;
 
     int64_t sending;   /* operations started and not complete */
     int64_t receiving; /* messages awaited; negative when they came before they were */
@@ -38,7 +40,8 @@ struct wf_perf_lane {
     bool finished; /* from here on the peer may close its end */
 };
 
-/* `control` is NULL for a lane to itself. Both ends open their lanes in the same order. */
+/* `context` is NULL in a UCT test, and `control` for a lane to itself. Both ends open their lanes
+ * in the same order. */
 void wf_perf_lane_open(struct wf_perf_lane *lane, ucp_context_h context,
                        const struct wf_perf_params *params, struct wf_perf_control *control);
 
@@ -49,6 +52,11 @@ void wf_perf_lane_flush(struct wf_perf_lane *lane);
 void wf_perf_lane_disconnect(struct wf_perf_lane *lane);
 
 void wf_perf_lane_close(struct wf_perf_lane *lane);
+
+WF_INLINE unsigned wf_perf_lane_progress(const struct wf_perf_lane *lane)
+{
+    return lane->worker ? ucp_worker_progress(lane->worker) : uct_worker_progress(lane->uct_worker);
+}
 
 /* Accounts for what a receive call returned. A request does so itself, in its callback. */
 WF_INLINE void wf_perf_lane_note_receive(struct wf_perf_lane *lane, ucs_status_ptr_t request)

@@ -5,6 +5,7 @@
 
 #include <locale.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void serve(const struct wf_perf_options *options)
 {
@@ -17,7 +18,10 @@ static void serve(const struct wf_perf_options *options)
         if (job.params.test == WF_PERF_NO_TEST)
             break;
         wf_perf_settle_params(&job.params);
-        wf_perf_print_description(&job.params);
+        if (*options->params.device && *job.params.device && !options->uses_mpi)
+            memcpy(job.params.device, options->params.device, sizeof(job.params.device));
+        if (!options->uses_mpi)
+            wf_perf_print_description(&job.params);
         wf_perf_run(options, &job, &control);
     }
     wf_perf_control_close(&control);

@@ -1,5 +1,6 @@
 #include "tools/ucx_perftest/options.h"
 
+#include "tools/ucx_perftest/ranks.h"
 #include "tools/ucx_perftest/tests.h"
 
 #include <getopt.h>
@@ -27,6 +28,17 @@ static const char usage_of_options[] =
     "  -O COUNT             operations in flight (1, or 32 in most bandwidth tests)\n"
     "  -T COUNT             threads, each with its own worker (1)\n"
     "  -M MODE              the workers' thread mode: single, serialized or multi (single)\n"
+    "  -y                   copy each active message to the receive buffer\n"
+    "  -H BYTES             active message header, beyond the message size (0)\n"
+    "  -b FILE              run each line of FILE: a name, then a test's options.\n"
+    "                       Several files run every combination of their lines\n"
+    "\n"
+    "A UCT test:\n"
+    "  -x TRANSPORT         such as posix, tcp or rc_verbs; ucx_info -d lists them\n"
+    "  -d DEVICE            such as memory, lo or mlx5_0:1. A server may name its own\n"
+    "  -D LAYOUT            short, shortiov, bcopy or zcopy (short; bcopy for a get)\n"
+    "\n"
+    "A UCP test:\n"
     "  -D LAYOUT[,LAYOUT]   the sender's and receiver's datatype: contig or iov (contig)\n"
     "  -i BYTES             distance between the starts of iov pieces (packed)\n"
     "  -m KIND[,KIND]       the memory that is sent from and received into: host, cuda,\n"
@@ -36,18 +48,15 @@ static const char usage_of_options[] =
     "  -C                   receive any tag\n"
     "  -U                   probe for each tagged message, so that it arrives unexpected\n"
     "  -r MODE              receive streams with recv or recv_data (recv)\n"
-    "  -H BYTES             active message header, beyond the message size (0)\n"
-    "  -y                   copy each active message to the receive buffer\n"
     "  -e                   give endpoints an error handler\n"
     "  -I                   enable wake-up\n"
     "  -E MODE              wait by poll or sleep (poll)\n"
-    "  -b FILE              run each line of FILE: a name, then the options above.\n"
-    "                       Several files run every combination of their lines\n"
     "\n"
     "This process:\n"
     "  -l                   be both ends, with no server\n"
     "  -p PORT              the server's port; with 0 it picks one, and prints it (13337)\n"
     "  --bind ADDRESS       the address that the server listens on (all)\n"
+    "  -P 0|1               be one of two MPI ranks, in a build with MPI (1 under mpirun)\n"
     "  -6                   meet over IPv6\n"
     "  -c CPU,...           run on these CPUs, which the threads take in turn\n"
     "\n"
@@ -60,7 +69,7 @@ static const char usage_of_options[] =
     "  -h, --help           this text\n"
     "  --version            Weft's version\n"
     "\n"
-    "UCX_TLS and UCX_NET_DEVICES choose the transports and devices, and\n"
+    "UCX_TLS and UCX_NET_DEVICES choose a UCP test's transports and devices, and\n"
     "CUDA_VISIBLE_DEVICES the GPU.\n"
     "\n"
     "Example:\n"
@@ -72,10 +81,14 @@ static _Noreturn void help(void)
     puts("Usage: ucx_perftest [OPTION...]                   the server, for one client\n"
          "       ucx_perftest SERVER -t TEST [OPTION...]    the client\n"
          "       ucx_perftest -l -t TEST [OPTION...]        one process, to itself\n"
+         "       mpirun -n 2 ucx_perftest -t TEST [OPTION...]\n"
+         "\n"
+         "Measures latency, bandwidth and message rate between two processes.\n"
          "\n"
          "Tests:");
     for (size_t i = 0; i < WF_PERF_TEST_COUNT; i++)
-        printf("  %-20s %s\n", wf_perf_tests[i].name, wf_perf_tests[i].title);
+        printf("  %-20s %s %s\n", wf_perf_tests[i].name, wf_perf_tests[i].layouts ? "UCT" : "UCP",
+               wf_perf_tests[i].title);
     wf_cli_help(usage_of_options);
 }
 
@@ -117,6 +130,10 @@ static void parse_option(int option, struct wf_perf_options *options)
     case '6':
         options->ipv6 = true;
         break;
+    case 'P':
+        options->uses_mpi = wf_cli_number(option, optarg, 0, 1);
+        options->names_mpi = true;
+        break;
     case 'c':
         parse_cpus(optarg, options);
         break;
@@ -147,7 +164,8 @@ static void parse_option(int option, struct wf_perf_options *options)
     case WF_OPTION_VERSION:
         wf_cli_version();
     default:
-        wf_cli_refuse("-%c is not supported: the two ends meet only over TCP; see --help", option);
+        wf_cli_refuse("-%c is not supported: the two ends meet only over TCP or MPI; see --help",
+                      option);
     }
 }
 
@@ -170,6 +188,27 @@ static void refuse_leftovers(int argc, char **argv)
         wf_cli_refuse("unexpected argument '%s'; see --help", argv[optind]);
 }
 
+/* Rank 0 is the client, and the other takes the CPUs that follow the client's. */
+static void settle_mpi(struct wf_perf_options *options)
+{
+    bool has_own_way = options->server || options->loopback || options->bind_address;
+
+    if (!options->names_mpi)
+        options->uses_mpi =
+            wf_perf_ranks && !has_own_way && (getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_SIZE"));
+    if (!options->uses_mpi)
+        return;
+    if (!wf_perf_ranks)
+        wf_cli_refuse("-P 1 needs a Weft that was configured --with-mpi; start a server and a "
+                      "client instead");
+    if (has_own_way)
+        wf_cli_refuse("under MPI the ranks find each other: leave out the server, -l and --bind");
+    if (wf_perf_ranks->join() == 0)
+        options->server = "rank 1";
+    else
+        options->first_cpu = options->params.threads;
+}
+
 void wf_perf_parse_options(int argc, char **argv, struct wf_perf_options *options)
 {
     *options = (struct wf_perf_options){
@@ -187,6 +226,7 @@ void wf_perf_parse_options(int argc, char **argv, struct wf_perf_options *option
         wf_cli_refuse("-l runs with no server: leave out either -l or '%s'", options->server);
     if (options->bind_address && (options->server || options->loopback))
         wf_cli_refuse("--bind is for the server only");
+    settle_mpi(options);
 }
 
 void wf_perf_parse_batch_line(int argc, char **argv, struct wf_perf_params *params)

@@ -14,9 +14,12 @@ struct wf_perf_options {
     unsigned port;
     bool ipv6;
     bool loopback;
+    bool uses_mpi;
+    bool names_mpi; /* -P was given */
 
     int cpus[CPU_SETSIZE];
     unsigned cpu_count;
+    unsigned first_cpu; /* in that list, for thread 0 */
 
     const char *batch_files[WF_PERF_MAX_BATCH_FILES];
     unsigned batch_file_count;

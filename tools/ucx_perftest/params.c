@@ -10,6 +10,8 @@
 
 const char *const wf_perf_memory_names[] = {"host", "cuda", "cuda-managed", "cuda-async", NULL};
 
+const char *const wf_perf_layout_names[] = {"(automatic)", "short", "shortiov", "bcopy", "zcopy"};
+
 const struct wf_perf_params wf_perf_default_params = {
     .test = WF_PERF_NO_TEST,
     .threads = 1,
@@ -22,15 +24,8 @@ const struct wf_perf_params wf_perf_default_params = {
 
 static uint32_t parse_test(const char *name)
 {
-    static const char *const uct_tests[] = {"am_lat", "put_lat", "add_lat", "get",
-                                            "fadd",   "swap",    "cswap",   "am_bw",
-                                            "put_bw", "get_bw",  "add_mr"};
     const char *names[WF_PERF_TEST_COUNT + 1] = {NULL};
 
-    for (size_t i = 0; i < WF_COUNT(uct_tests); i++) {
-        if (wf_cli_matches(name, uct_tests[i]))
-            wf_cli_refuse("%s is a UCT test, and this program has only UCP's; see --help", name);
-    }
     for (size_t i = 0; i < WF_PERF_TEST_COUNT; i++)
         names[i] = wf_perf_tests[i].name;
     return wf_cli_choice('t', name, names);
@@ -59,15 +54,21 @@ static void set_flag(struct wf_perf_params *params, uint32_t flag, bool on)
     params->flags = on ? params->flags | flag : params->flags & ~flag;
 }
 
-/* "SENDER[,RECEIVER]" */
+/* UCT's layout, or UCP's "SENDER[,RECEIVER]" */
 static void parse_layouts(const char *list, struct wf_perf_params *params)
 {
-    static const char *const layouts[] = {"contig", "iov", NULL};
+    static const char *const layouts[] = {"contig", "iov",   "short", "shortiov",
+                                          "bcopy",  "zcopy", NULL};
     char *copy = wf_cli_need(strdup(list));
     char *receiver = copy;
+    unsigned sends = wf_cli_choice('D', strsep(&receiver, ","), layouts);
+    unsigned receives = receiver ? wf_cli_choice('D', receiver, layouts) : 0;
 
-    set_flag(params, WF_PERF_SEND_IOV, wf_cli_choice('D', strsep(&receiver, ","), layouts));
-    set_flag(params, WF_PERF_RECEIVE_IOV, receiver && wf_cli_choice('D', receiver, layouts));
+    if (receiver && (sends > 1 || receives > 1))
+        wf_cli_refuse("-D takes a pair only of contig and iov");
+    set_flag(params, WF_PERF_SEND_IOV, sends == 1);
+    set_flag(params, WF_PERF_RECEIVE_IOV, receives == 1);
+    params->layout = sends > 1 ? sends - 1 : WF_PERF_AUTOMATIC;
     free(copy);
 }
 
@@ -81,6 +82,14 @@ static void parse_memory_types(const char *list, struct wf_perf_params *params)
     params->receive_memory =
         receiver ? wf_cli_choice('m', receiver, wf_perf_memory_names) : params->send_memory;
     free(copy);
+}
+
+static void parse_name(int option, const char *value, char *name, size_t size)
+{
+    if (strlen(value) >= size)
+        wf_cli_refuse("-%c takes at most %zu characters; ucx_info -d has the names", option,
+                      size - 1);
+    strncpy(name, value, size);
 }
 
 static uint32_t flag_of(int option)
@@ -140,13 +149,15 @@ bool wf_perf_parse_param(int option, const char *value, struct wf_perf_params *p
     case 'm':
         parse_memory_types(value, params);
         return true;
-    case 'd':
     case 'x':
-    case 'W':
-    case 'A':
-        wf_cli_refuse("-%c is for UCT tests, and this program has only UCP's; choose transports "
-                      "and devices with UCX_TLS and UCX_NET_DEVICES",
-                      option);
+        parse_name(option, value, params->transport, sizeof(params->transport));
+        return true;
+    case 'd':
+        parse_name(option, value, params->device, sizeof(params->device));
+        return true;
+    case 'W': /* a full link holds the sender back, with no window */
+    case 'A': /* callbacks come from progress, in any async mode */
+        return true;
     case 'a':
         wf_cli_refuse("-a is not supported: choose the GPU with CUDA_VISIBLE_DEVICES");
     case 'L':
@@ -183,7 +194,38 @@ static bool in_range(const struct wf_perf_params *params)
            params->threads <= WF_PERF_MAX_THREADS && params->thread_mode <= UCS_THREAD_MODE_MULTI &&
            params->window <= WF_PERF_MAX_WINDOW && params->stride <= WF_PERF_MAX_BYTES &&
            params->send_memory <= WF_PERF_CUDA_ASYNC &&
-           params->receive_memory <= WF_PERF_CUDA_ASYNC;
+           params->receive_memory <= WF_PERF_CUDA_ASYNC && params->layout <= WF_PERF_ZCOPY &&
+           !params->transport[sizeof(params->transport) - 1] &&
+           !params->device[sizeof(params->device) - 1];
+}
+
+static void settle_uct(struct wf_perf_params *params, const struct wf_perf_test *test)
+{
+    if (!test->layouts) {
+        if (*params->transport || *params->device)
+            wf_cli_refuse("-x and -d are for UCT tests; for %s set UCX_TLS and UCX_NET_DEVICES",
+                          test->name);
+        if (params->layout)
+            wf_cli_refuse("%s takes -D contig or iov", test->name);
+        return;
+    }
+    if (!*params->transport || !*params->device)
+        wf_cli_refuse("%s needs a transport and a device, such as \"-x posix -d memory\"; ucx_info "
+                      "-d lists them",
+                      test->name);
+    if ((params->flags & ~WF_PERF_AM_COPY) || params->stride || wf_perf_uses_gpu(params) ||
+        params->thread_mode == UCS_THREAD_MODE_MULTI)
+        wf_cli_refuse("%s is a UCT test, and one of the options is only for UCP's; see --help",
+                      test->name);
+    if (params->layout == WF_PERF_AUTOMATIC)
+        params->layout = __builtin_ctz(test->layouts);
+    if (!(test->layouts & 1u << params->layout))
+        wf_cli_refuse("%s does not take -D %s", test->name, wf_perf_layout_names[params->layout]);
+    if (params->am_header && params->layout != WF_PERF_ZCOPY)
+        wf_cli_refuse("in a UCT test -H needs -D zcopy");
+    if (test->features == UCP_FEATURE_AM && params->layout == WF_PERF_SHORT &&
+        wf_perf_message_size(params) < sizeof(uint64_t))
+        wf_cli_refuse("a short active message starts with a header of 8 bytes; raise -s");
 }
 
 static void check_layout(const struct wf_perf_params *params, const struct wf_perf_test *test)
@@ -210,6 +252,7 @@ void wf_perf_settle_params(struct wf_perf_params *params)
         wf_cli_refuse("choose a test, such as \"-t tag_lat\"; see --help");
     if (!in_range(params))
         wf_cli_fail("the test's parameters are out of range");
+    settle_uct(params, &wf_perf_tests[params->test]);
     check_layout(params, &wf_perf_tests[params->test]);
 
     if (params->window == 0)

@@ -4,6 +4,8 @@
 
 #include "base/compiler.h"
 
+#include <uct/api/uct_def.h>
+
 #define WF_PERF_MAX_PIECES 1024
 #define WF_PERF_MAX_THREADS 1024
 #define WF_PERF_MAX_WINDOW (1u << 20)
@@ -38,6 +40,17 @@ enum wf_perf_memory {
 
 extern const char *const wf_perf_memory_names[];
 
+/* How a UCT test hands over its data. */
+enum wf_perf_layout {
+    WF_PERF_AUTOMATIC,
+    WF_PERF_SHORT,
+    WF_PERF_SHORT_IOV,
+    WF_PERF_BCOPY,
+    WF_PERF_ZCOPY,
+};
+
+extern const char *const wf_perf_layout_names[];
+
 struct wf_perf_params {
     uint32_t test; /* index in wf_perf_tests */
     uint32_t flags;
@@ -46,7 +59,9 @@ struct wf_perf_params {
     uint32_t window;                      /* 0 for the test's own */
     uint32_t send_memory, receive_memory; /* enum wf_perf_memory */
     uint32_t piece_count;
-    uint64_t iterations; /* 0 for no end */
+    uint32_t layout;                                              /* enum wf_perf_layout */
+    char transport[UCT_TL_NAME_MAX], device[UCT_DEVICE_NAME_MAX]; /* of a UCT test */
+    uint64_t iterations;                                          /* 0 for no end */
     uint64_t warmup;
     uint64_t am_header;
     uint64_t stride; /* from one piece's start to the next one's; 0 to pack them */

@@ -34,9 +34,9 @@ static void print_facts(const struct wf_perf_params *params)
     const struct wf_perf_test *test = &wf_perf_tests[params->test];
 
     puts(box_rule);
-    print_text_fact("API:", "protocol layer");
+    print_text_fact("API:", test->layouts ? "transport layer" : "protocol layer");
     print_text_fact("Test:", test->title);
-    print_text_fact("Data layout:", "(automatic)");
+    print_text_fact("Data layout:", wf_perf_layout_names[params->layout]);
     print_text_fact("Send memory:", wf_perf_memory_names[params->send_memory]);
     print_text_fact("Recv memory:", wf_perf_memory_names[params->receive_memory]);
     print_number_fact("Message size:", wf_perf_message_size(params));

@@ -34,7 +34,7 @@ void wf_perf_pin(const struct wf_perf_options *options, unsigned thread)
 
     if (options->cpu_count == 0)
         return;
-    int cpu = options->cpus[thread % options->cpu_count];
+    int cpu = options->cpus[(options->first_cpu + thread) % options->cpu_count];
     CPU_ZERO(&set);
     CPU_SET(cpu, &set);
     if (sched_setaffinity(0, sizeof(set), &set) != 0)
@@ -44,7 +44,7 @@ void wf_perf_pin(const struct wf_perf_options *options, unsigned thread)
 static void progress_until_idle(struct wf_perf_lane *lane)
 {
     for (unsigned idle = 0; idle < WF_PERF_PATIENCE;)
-        idle = ucp_worker_progress(lane->worker) ? 0 : idle + 1;
+        idle = wf_perf_lane_progress(lane) ? 0 : idle + 1;
     sched_yield();
 }
 
@@ -124,7 +124,7 @@ static void *run_thread(void *argument)
     wf_perf_meter_init(meter, ping_pong ? 2 : 1);
     barrier(thread);
     warm_up(thread);
-    if (run->options->show_protocols && thread->index == 0)
+    if (run->options->show_protocols && thread->index == 0 && thread->lane.endpoint)
         ucp_ep_print_info(thread->lane.endpoint, stdout);
     barrier(thread);
     measure(thread, meter);
@@ -178,7 +178,8 @@ void wf_perf_run(const struct wf_perf_options *options, const struct wf_perf_job
 
     if (wf_perf_uses_gpu(&job->params))
         wf_perf_gpu_enter();
-    ucp_context_h context = create_context(&job->params);
+    ucp_context_h context =
+        wf_perf_tests[job->params.test].layouts ? NULL : create_context(&job->params);
 
     if (!control)
         run.role = WF_PERF_BOTH;
@@ -192,7 +193,8 @@ void wf_perf_run(const struct wf_perf_options *options, const struct wf_perf_job
 
     for (unsigned i = 0; i < count; i++)
         wf_perf_lane_close(&threads[i].lane);
-    ucp_cleanup(context);
+    if (context)
+        ucp_cleanup(context);
     free(run.meters);
     free(threads);
 }

@@ -1,12 +1,19 @@
 #include "tools/ucx_perftest/tests.h"
 
 #include "tools/ucx_perftest/gpu.h"
+#include "tools/ucx_perftest/uct.h"
 
 #include <stdlib.h>
 
 #define TAG UINT64_C(0x77656674)
 #define AM_ID 1
 #define ATOMICS (UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64)
+
+enum {
+    SHORT = 1 << WF_PERF_SHORT,
+    COPIES = 1 << WF_PERF_BCOPY | 1 << WF_PERF_ZCOPY,
+    ANY_LAYOUT = SHORT | 1 << WF_PERF_SHORT_IOV | COPIES,
+};
 
 static void on_received(void *request, ucs_status_t status, size_t length, void *argument)
 {
@@ -202,7 +209,15 @@ static ucs_status_ptr_t put_counted(struct wf_perf_lane *lane)
         wf_perf_gpu_copy(last, &lane->puts_sent, 1);
     else
         *last = lane->puts_sent;
-    return put(lane);
+    return lane->uct ? wf_perf_uct_put(lane) : put(lane);
+}
+
+static void note_count(struct wf_perf_lane *lane, uint8_t count)
+{
+    if (count == (uint8_t)(lane->puts_seen + 1)) {
+        lane->puts_seen++;
+        lane->receiving--;
+    }
 }
 
 static void watch_count(struct wf_perf_lane *lane)
@@ -214,10 +229,7 @@ static void watch_count(struct wf_perf_lane *lane)
         wf_perf_gpu_copy(&count, last, 1);
     else
         count = __atomic_load_n(last, __ATOMIC_ACQUIRE);
-    if (count == (uint8_t)(lane->puts_seen + 1)) {
-        lane->puts_seen++;
-        lane->receiving--;
-    }
+    note_count(lane, count);
 }
 
 static bool verify_counted(const struct wf_perf_lane *lane, uint64_t iterations)
@@ -267,6 +279,18 @@ static bool word_is(const struct wf_perf_lane *lane, const void *word, uint64_t 
                                                   : *(const uint64_t *)word == value;
 }
 
+static void watch_sum(struct wf_perf_lane *lane)
+{
+    const void *word = lane->sink.data;
+
+    note_count(lane, lane->message_size == sizeof(uint32_t)
+                         ? __atomic_load_n((const uint32_t *)word, __ATOMIC_ACQUIRE)
+                         : __atomic_load_n((const uint64_t *)word, __ATOMIC_ACQUIRE));
+}
+
+static const struct wf_perf_receiver by_sum = {.poll = watch_sum, .never_wakes = true};
+static const struct wf_perf_receiver by_uct_handler = {.prepare = wf_perf_uct_prepare_am};
+
 static bool verify_sum(const struct wf_perf_lane *lane, uint64_t iterations)
 {
     return word_is(lane, lane->sink.data, iterations);
@@ -292,32 +316,56 @@ static bool verify_unswapped(const struct wf_perf_lane *lane, uint64_t iteration
 
 const struct wf_perf_test wf_perf_tests[] = {
     {"tag_lat", "tag match latency", UCP_FEATURE_TAG, WF_PERF_PING_PONG, 1, send_tag, &by_tag,
-     sink_is_filled},
+     sink_is_filled, 0},
     {"tag_bw", "tag match bandwidth", UCP_FEATURE_TAG, WF_PERF_BURST, 32, send_tag, &by_tag,
-     sink_is_filled},
+     sink_is_filled, 0},
     {"tag_sync_lat", "tag sync match latency", UCP_FEATURE_TAG, WF_PERF_PING_PONG, 1, send_tag_sync,
-     &by_tag, sink_is_filled},
+     &by_tag, sink_is_filled, 0},
     {"tag_sync_bw", "tag sync match bandwidth", UCP_FEATURE_TAG, WF_PERF_BURST, 32, send_tag_sync,
-     &by_tag, sink_is_filled},
+     &by_tag, sink_is_filled, 0},
     {"ucp_put_lat", "put latency", UCP_FEATURE_RMA, WF_PERF_PING_PONG, 1, put_counted, &by_count,
-     verify_counted},
-    {"ucp_put_bw", "put bandwidth", UCP_FEATURE_RMA, WF_PERF_BURST, 32, put, NULL, sink_is_filled},
+     verify_counted, 0},
+    {"ucp_put_bw", "put bandwidth", UCP_FEATURE_RMA, WF_PERF_BURST, 32, put, NULL, sink_is_filled,
+     0},
     {"ucp_get", "get latency / bandwidth / message rate", UCP_FEATURE_RMA, WF_PERF_FETCH, 1, get,
-     NULL, sink_is_filled},
+     NULL, sink_is_filled, 0},
     {"ucp_add", "atomic add bandwidth / message rate", ATOMICS, WF_PERF_BURST, 1, add, NULL,
-     verify_sum},
+     verify_sum, 0},
     {"ucp_fadd", "atomic fetch-and-add latency / bandwidth / rate", ATOMICS, WF_PERF_FETCH, 1, add,
-     NULL, verify_fetched_sum},
+     NULL, verify_fetched_sum, 0},
     {"ucp_swap", "atomic swap latency / bandwidth / rate", ATOMICS, WF_PERF_FETCH, 1, swap, NULL,
-     verify_swapped},
+     verify_swapped, 0},
     {"ucp_cswap", "atomic compare-and-swap latency / bandwidth / rate", ATOMICS, WF_PERF_FETCH, 1,
-     compare_swap, NULL, verify_unswapped},
+     compare_swap, NULL, verify_unswapped, 0},
     {"stream_bw", "stream bandwidth", UCP_FEATURE_STREAM, WF_PERF_BURST, 1, send_stream, &by_stream,
-     verify_stream},
+     verify_stream, 0},
     {"stream_lat", "stream latency", UCP_FEATURE_STREAM, WF_PERF_PING_PONG, 1, send_stream,
-     &by_stream, verify_stream},
+     &by_stream, verify_stream, 0},
     {"ucp_am_lat", "am latency", UCP_FEATURE_AM, WF_PERF_PING_PONG, 1, send_am, &by_handler,
-     verify_am},
+     verify_am, 0},
     {"ucp_am_bw", "am bandwidth / message rate", UCP_FEATURE_AM, WF_PERF_BURST, 32, send_am,
-     &by_handler, verify_am},
+     &by_handler, verify_am, 0},
+
+    {"am_lat", "active message latency", UCP_FEATURE_AM, WF_PERF_PING_PONG, 1, wf_perf_uct_am,
+     &by_uct_handler, verify_am, ANY_LAYOUT},
+    {"am_bw", "active message bandwidth / message rate", UCP_FEATURE_AM, WF_PERF_BURST, 32,
+     wf_perf_uct_am, &by_uct_handler, verify_am, ANY_LAYOUT},
+    {"put_lat", "put latency", UCP_FEATURE_RMA, WF_PERF_PING_PONG, 1, put_counted, &by_count,
+     verify_counted, SHORT | COPIES},
+    {"put_bw", "put bandwidth / message rate", UCP_FEATURE_RMA, WF_PERF_BURST, 32, wf_perf_uct_put,
+     NULL, sink_is_filled, SHORT | COPIES},
+    {"get", "get latency / bandwidth / message rate", UCP_FEATURE_RMA, WF_PERF_FETCH, 1,
+     wf_perf_uct_get, NULL, sink_is_filled, COPIES},
+    {"get_bw", "get bandwidth / message rate", UCP_FEATURE_RMA, WF_PERF_FETCH, 32, wf_perf_uct_get,
+     NULL, sink_is_filled, COPIES},
+    {"add_lat", "atomic add latency", ATOMICS, WF_PERF_PING_PONG, 1, wf_perf_uct_add, &by_sum,
+     verify_sum, SHORT},
+    {"add_mr", "atomic add message rate", ATOMICS, WF_PERF_BURST, 1, wf_perf_uct_add, NULL,
+     verify_sum, SHORT},
+    {"fadd", "atomic fetch-and-add latency / rate", ATOMICS, WF_PERF_FETCH, 1, wf_perf_uct_fadd,
+     NULL, verify_fetched_sum, SHORT},
+    {"swap", "atomic swap latency / rate", ATOMICS, WF_PERF_FETCH, 1, wf_perf_uct_swap, NULL,
+     verify_swapped, SHORT},
+    {"cswap", "atomic compare-and-swap latency / rate", ATOMICS, WF_PERF_FETCH, 1,
+     wf_perf_uct_cswap, NULL, verify_unswapped, SHORT},
 };

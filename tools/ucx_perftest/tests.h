@@ -1,10 +1,10 @@
-/* The table of tests: each names a pattern of traffic and the UCP calls that carry it. */
+/* The table of tests: each names a pattern of traffic and the calls that carry it. */
 #ifndef WF_TOOLS_UCX_PERFTEST_TESTS_H
 #define WF_TOOLS_UCX_PERFTEST_TESTS_H
 
 #include "tools/ucx_perftest/lane.h"
 
-#define WF_PERF_TEST_COUNT 15
+#define WF_PERF_TEST_COUNT 26
 
 enum wf_perf_pattern {
     WF_PERF_PING_PONG, /* the server answers each message */
@@ -28,13 +28,14 @@ struct wf_perf_receiver {
 struct wf_perf_test {
     const char *name;
     const char *title;
-    uint64_t features;
+    uint64_t features; /* UCP's, which say what kind a UCT test is too */
     enum wf_perf_pattern pattern;
     unsigned window;
     ucs_status_ptr_t (*send)(struct wf_perf_lane *lane);
     const struct wf_perf_receiver *receiver; /* NULL if the target takes no part */
     /* Whether the data is right after `iterations`, at the end that it went to. */
     bool (*verify)(const struct wf_perf_lane *lane, uint64_t iterations);
+    unsigned layouts; /* of a UCT test, a bit for each; the first is its default */
 };
 
 extern const struct wf_perf_test wf_perf_tests[WF_PERF_TEST_COUNT];

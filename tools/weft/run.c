@@ -31,7 +31,7 @@ static const char usage[] =
     "  weft run -- env                    shows what is set\n";
 
 /* Each comes after those that it needs, so that the loader never searches for one. */
-static const char *const libraries[] = {"libucs.so.0", "libucm.so.0", "libuct.so.0", "libucp.so.0"};
+static const char *const libraries[] = {"libucs.so.0", "libucm.so.0", "libucp.so.0", "libuct.so.0"};
 
 /* What makes each MPI pick UCX. `spellings` matches every name under which a user may set it. */
 static const struct {

@@ -53,7 +53,6 @@ TESTS =
 
 include lib/Makefile.inc
 include tools/Makefile.inc
-include tools/io_demo/Makefile.inc
 if HAVE_VERBS
 include ibmock/Makefile.inc
 include ibmock/rdmacm/Makefile.inc

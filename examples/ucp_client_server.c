@@ -130,20 +130,24 @@ static ucs_status_t await(struct connection *connection, ucs_status_ptr_t reques
     return status;
 }
 
-static void send_message(struct connection *connection, enum api api, const void *data, size_t size)
+/* Whether it was sent, even if the connection has failed since. */
+static bool send_message(struct connection *connection, enum api api, const void *data, size_t size)
 {
     ucp_ep_h endpoint = connection->endpoint;
     ucs_status_ptr_t request;
 
     if (connection->status != UCS_OK)
-        return;
+        return false;
     if (api == STREAM)
         request = ucp_stream_send_nbx(endpoint, data, size, &defaults);
     else if (api == TAG)
         request = ucp_tag_send_nbx(endpoint, data, size, MESSAGE_TAG, &defaults);
     else
         request = ucp_am_send_nbx(endpoint, MESSAGE_AM_ID, NULL, 0, data, size, &defaults);
-    note(connection, await(connection, request));
+
+    ucs_status_t status = await(connection, request);
+    note(connection, status);
+    return status == UCS_OK;
 }
 
 static ucs_status_t on_active_message(void *argument, const void *header, size_t header_size,
@@ -302,7 +306,8 @@ static void run_client(ucp_context_h context, const struct options *options)
     free(message);
 }
 
-static void echo(struct connection *connection)
+/* Whether every message went back. The client may close as soon as it has the last. */
+static bool echo(struct connection *connection)
 {
     const struct plan *plan = &connection->plan;
 
@@ -311,14 +316,15 @@ static void echo(struct connection *connection)
         note(connection, UCS_ERR_INVALID_PARAM);
     else if (!(connection->inbox = malloc(plan->size)))
         note(connection, UCS_ERR_NO_MEMORY);
-    send_message(connection, STREAM, "", 1);
-    if (connection->status == UCS_OK)
+    bool all_sent = send_message(connection, STREAM, "", 1);
+    if (all_sent)
         printf("Serving a client by %s\n", api_names[plan->api]);
 
-    for (uint32_t i = 0; i < plan->count && connection->status == UCS_OK; i++) {
+    for (uint32_t i = 0; i < plan->count && all_sent; i++) {
         receive_message(connection, plan->api, connection->inbox, plan->size);
-        send_message(connection, plan->api, connection->inbox, plan->size);
+        all_sent = send_message(connection, plan->api, connection->inbox, plan->size);
     }
+    return all_sent;
 }
 
 static void serve_client(ucp_context_h context, ucp_conn_request_h request)
@@ -328,8 +334,7 @@ static void serve_client(ucp_context_h context, ucp_conn_request_h request)
     open_connection(
         &connection, context,
         (ucp_ep_params_t){.field_mask = UCP_EP_PARAM_FIELD_CONN_REQUEST, .conn_request = request});
-    echo(&connection);
-    if (connection.status == UCS_OK)
+    if (echo(&connection))
         printf("Echoed %u messages of %u bytes by %s\n", connection.plan.count,
                connection.plan.size, api_names[connection.plan.api]);
     else

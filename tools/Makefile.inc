@@ -39,6 +39,7 @@ tools_weft_weft_SOURCES = \
 tools_weft_weft_LDADD = libwf_watch.la libwf_cli.la $(INTERNAL_LIBS) $(JANSSON_LIBS) -lelf
 AM_CPPFLAGS += $(JANSSON_CFLAGS)
 
+include tools/io_demo/Makefile.inc
 include tools/ucx_info/Makefile.inc
 include tools/ucx_perftest/Makefile.inc
 include tools/ucx_read_profile/Makefile.inc

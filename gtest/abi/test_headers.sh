@@ -8,7 +8,9 @@ here=$WEFT_SOURCE_DIR/gtest/abi
 ours=$WEFT_SOURCE_DIR/lib/include
 theirs=$WEFT_UCX_PREFIX/include
 complete_headers=(ucp/api/ucp.h ucp/api/device/ucp_host.h uct/api/version.h)
-mapfile -t our_headers < <(cd "$ours" && find uc? -name '*.h' ! -name tl.h | sort) # uct.h has that one
+# Only uct.h may include tl.h. profile_on.h and profile_off.h exclude each other, and have only
+# macros that test_profile.sh uses.
+mapfile -t our_headers < <(cd "$ours" && find uc? -name '*.h' ! -name tl.h ! -name 'profile_o*' | sort)
 
 includes() {
     printf '#include <%s>\n' "$@"

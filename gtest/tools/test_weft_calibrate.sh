@@ -62,7 +62,7 @@ changes_the_choice() {
 }
 
 takes_a_file_as_people_save_it() {
-    write_file clean '' '  shm_read_ns_per_mib=16000  # fast'
+    write_file clean '' '  shm_read_ns_per_mib="16000"  # fast'
     { printf '\xef\xbb\xbf' && tr '[:lower:]' '[:upper:]' <clean | sed 's/$/ \r/'; } >costs
     UCX_CALIBRATION_FILE=costs longest_goes_by 'rendezvous read'
     [[ ! -s err ]] || fail "it printed $(cat err)"

@@ -93,6 +93,8 @@ static bool take_key(wf_span_t *line, const char *key)
     if (!wf_span_take_prefix(&rest, key) || !wf_span_take_prefix(&rest, "="))
         return false;
     *line = rest;
+    if (wf_span_take_prefix(&rest, "\"") && wf_span_take_suffix(&rest, "\""))
+        *line = rest;
     return true;
 }
 

@@ -71,6 +71,27 @@ void wf_cli_version(void)
     wf_cli_help(" (Weft) " PACKAGE_VERSION "\n");
 }
 
+void wf_cli_end_on_option(int option, const char *usage, char *const *argv)
+{
+    if (option == 'h')
+        wf_cli_help(usage);
+    if (option == WF_OPTION_VERSION)
+        wf_cli_version();
+    wf_cli_refuse_option(option, argv);
+}
+
+void wf_cli_take_no_options(int argc, char **argv, const char *usage, bool stops_at_argument)
+{
+    static const struct option names[] = {
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, WF_OPTION_VERSION},
+        {0},
+    };
+    int option = getopt_long(argc, argv, stops_at_argument ? "+:h" : ":h", names, NULL);
+    if (option != -1)
+        wf_cli_end_on_option(option, usage, argv);
+}
+
 void *wf_cli_need(void *allocation)
 {
     if (!allocation)

@@ -27,6 +27,12 @@ void wf_cli_flush(void);
 _Noreturn void wf_cli_help(const char *text);
 _Noreturn void wf_cli_version(void);
 
+/* Ends the process on an option that is not the program's own: -h, --version, or a bad one. */
+_Noreturn void wf_cli_end_on_option(int option, const char *usage, char *const *argv);
+
+/* For a program with no options of its own. Leaves optind at the first other argument. */
+void wf_cli_take_no_options(int argc, char **argv, const char *usage, bool stops_at_argument);
+
 /* Returns `allocation`, or ends the process if it is NULL. */
 void *wf_cli_need(void *allocation) __attribute__((returns_nonnull));
 

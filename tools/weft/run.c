@@ -193,19 +193,7 @@ static void forward_to_other_hosts(void)
 
 int wf_command_run(int argc, char **argv)
 {
-    static const struct option long_options[] = {
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, WF_OPTION_VERSION},
-        {0},
-    };
-    int option = getopt_long(argc, argv, "+:h", long_options, NULL);
-
-    if (option == 'h')
-        wf_cli_help(usage);
-    if (option == WF_OPTION_VERSION)
-        wf_cli_version();
-    if (option != -1)
-        wf_cli_refuse_option(option, argv);
+    wf_cli_take_no_options(argc, argv, usage, true);
     if (optind == argc)
         wf_cli_refuse("name a command to run, as in \"weft run -- mpirun -n 4 ./solver\"");
 

@@ -44,27 +44,6 @@ TEST_F(Print, ManyIgnoredSettingsCrowdOutNoOther)
                                testing::EndsWith("=" + std::string(600, 'x') + "\n")));
 }
 
-static std::string without_markup(std::string text)
-{
-    text.erase(std::remove(text.begin(), text.end(), '`'), text.end());
-    return text;
-}
-
-TEST_F(Print, TheManualAgreesWithTheTable)
-{
-    std::string manual = without_markup(read_file(WF_SOURCE_DIR "/docs/settings.md"));
-    size_t settings_count = 0, rows = 0;
-    for (const wf_setting_t *setting = wf_setting_table; setting->name; setting++) {
-        std::string row = std::string("\n| UCX_") + setting->name + " | " + setting->initial +
-                          " | " + setting->help + " | ";
-        EXPECT_NE(manual.find(row), std::string::npos) << "docs/settings.md lacks" << row;
-        settings_count++;
-    }
-    for (size_t at = 0; (at = manual.find("\n| UCX_", at + 1)) != std::string::npos;)
-        rows++;
-    EXPECT_EQ(rows, settings_count);
-}
-
 TEST_F(Print, TheManualHasEveryWordThatASettingTakes)
 {
     std::string manual = read_file(WF_SOURCE_DIR "/docs/settings.md");

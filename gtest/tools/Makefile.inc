@@ -13,3 +13,4 @@ TESTS += gtest/tools/test_ucx_programs.sh
 TESTS += gtest/tools/test_stats.sh gtest/tools/test_weft_top.sh
 TESTS += gtest/tools/test_installed.sh gtest/tools/test_io_demo.sh gtest/tools/test_run_io_demo.sh
 TESTS += gtest/tools/test_profile.sh gtest/tools/test_weft_calibrate.sh gtest/tools/test_weft_doctor.sh
+TESTS += gtest/tools/test_manual.sh

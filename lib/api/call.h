@@ -44,7 +44,7 @@ enum {
 WF_INLINE bool wf_call_is_plain(const wf_ep_t *ep, const ucp_request_param_t *param,
                                 uint32_t feature)
 {
-    return wf_likely(ep && param && (ep->worker->unlocked_features & feature));
+    return wf_likely(ep && param && (ep->worker->plain_features & feature));
 }
 
 WF_INLINE bool wf_memory_type_is_host(ucs_memory_type_t type)

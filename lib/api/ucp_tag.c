@@ -1,4 +1,7 @@
-/* Tagged sends, receives and probes. */
+/*
+ * Tagged sends, receives and probes. Read each from its exported call upwards: send_as() and
+ * receive_as() decide, and the other helpers only keep rare work out of their stack frames.
+ */
 #include "api/call.h"
 #include "proto/send.h"
 #include "proto/tag.h"
@@ -75,7 +78,10 @@ enum {
         UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL
 };
 
-/* Every call from here is a tail call, so the path of a tiny message needs no stack frame. */
+/*
+ * `options` is `param`, or no_options. Every call from here is a tail call, so the path of a tiny
+ * message needs no stack frame.
+ */
 WF_INLINE ucs_status_ptr_t send_as(const ucp_request_param_t *options, wf_ep_t *ep,
                                    const void *buffer, size_t count, ucp_tag_t tag,
                                    const ucp_request_param_t *param)
@@ -144,9 +150,9 @@ static bool must_call_back_later(ucp_tag_t tag_mask, const ucp_request_param_t *
     return tag_mask != ~(ucp_tag_t)0 && (param->op_attr_mask & UCP_OP_ATTR_FIELD_USER_DATA);
 }
 
-static WF_NOINLINE ucs_status_ptr_t receive_any(wf_worker_t *worker, void *buffer, size_t count,
-                                                ucp_tag_t tag, ucp_tag_t tag_mask,
-                                                const ucp_request_param_t *param)
+static WF_NOINLINE ucs_status_ptr_t receive_general(wf_worker_t *worker, void *buffer, size_t count,
+                                                    ucp_tag_t tag, ucp_tag_t tag_mask,
+                                                    const ucp_request_param_t *param)
 {
     if (wf_call_urgency(param) && !wf_tag_probe(worker, tag, tag_mask, false))
         return UCS_STATUS_PTR(UCS_ERR_NO_RESOURCE);
@@ -175,7 +181,7 @@ WF_INLINE ucs_status_ptr_t receive_as(const ucp_request_param_t *options, wf_wor
                   wf_call_is_host_without(options, UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL)))
         request = wf_call_ready_request(worker, options, 0);
     if (wf_unlikely(!request))
-        return receive_any(worker, buffer, count, tag, tag_mask, param);
+        return receive_general(worker, buffer, count, tag, tag_mask, param);
 
     wf_data_open_contig(&request->data, buffer, length);
     wf_posted_add(&worker->posted, request, tag, tag_mask);
@@ -203,7 +209,7 @@ static WF_NOINLINE ucs_status_ptr_t receive_guarded(wf_worker_t *worker, void *b
 ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_t tag,
                                   ucp_tag_t tag_mask, const ucp_request_param_t *param)
 {
-    if (wf_unlikely(!worker || !param || !(worker->unlocked_features & UCP_FEATURE_TAG)))
+    if (wf_unlikely(!worker || !param || !(worker->plain_features & UCP_FEATURE_TAG)))
         return receive_guarded(worker, buffer, count, tag, tag_mask, param);
     if (param->op_attr_mask & RECEIVING_OPTIONS)
         return receive_tagged(worker, buffer, count, tag, tag_mask, param);

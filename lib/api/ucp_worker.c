@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "core/progress.h"
 #include "monitor/roster.h"
+#include "proto/am.h"
 #include "proto/flush.h"
 #include "proto/profiled.h"
-#include "proto/send.h"
 
 #include <stdlib.h>
 

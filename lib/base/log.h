@@ -15,7 +15,6 @@ void wf_log(ucs_log_level_t level, const char *format, ...) WF_PRINTF(2, 3) __at
 #define wf_error(...) wf_log(UCS_LOG_LEVEL_ERROR, __VA_ARGS__)
 #define wf_warn(...) wf_log(UCS_LOG_LEVEL_WARN, __VA_ARGS__)
 #define wf_diag(...) wf_log(UCS_LOG_LEVEL_DIAG, __VA_ARGS__)
-#define wf_info(...) wf_log(UCS_LOG_LEVEL_INFO, __VA_ARGS__)
 #define wf_debug(...) wf_log(UCS_LOG_LEVEL_DEBUG, __VA_ARGS__)
 
 /* Logs, whatever the current level is, and aborts. */

@@ -10,7 +10,7 @@
 
 #define WF_SETTING_TEXT_SIZE 512 /* holds any setting's value as text */
 
-/* What UCX_TLS can switch on and off. */
+/* What UCX_TLS can switch on and off. Transports, whose bits go into addresses, precede CUDA. */
 typedef enum {
     WF_TL_SELF = 1 << 0,
     WF_TL_SHM = 1 << 1,
@@ -21,6 +21,9 @@ typedef enum {
     WF_TL_CUDA_COPY = 1 << 6,
     WF_TL_CUDA_IPC = 1 << 7,
 } wf_tl_t;
+
+/* Those that reach other hosts, and so can take over from each other. */
+#define WF_TL_NETWORKS (WF_TL_RC | WF_TL_UD | WF_TL_TCP)
 
 typedef enum {
     WF_DEVICE_SELF,

@@ -1,4 +1,4 @@
-/* Every setting's name, type, default and text. docs/settings.md is tested against this table. */
+/* Every setting's name, type, default and text. docs/update_settings copies it to the manual. */
 #include "base/settings_internal.h"
 
 #include <string.h>

@@ -11,6 +11,8 @@ enum {
     WITH_OFFER = 0x80, /* in an entry's length */
 };
 
+_Static_assert(WF_TL_CUDA_COPY <= UINT8_MAX + 1, "an entry names its transport in one byte");
+
 static const char MAGIC[4] = {'W', 'E', 'F', 'T'};
 
 static uint8_t length_check(uint16_t length)

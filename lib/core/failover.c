@@ -13,15 +13,13 @@
 /* Longer than any transport takes, at its defaults, to find that a link is lost. */
 #define PEER_RETURNS_WITHIN (90 * WF_SECOND)
 
-#define NETWORKS (WF_TL_RC | WF_TL_UD | WF_TL_TCP)
-
 bool wf_failover_is_wanted(const wf_worker_t *worker, const ucp_ep_params_t *params,
                            const wf_routes_t *routes)
 {
     return (params->field_mask & UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE) &&
            params->err_mode == UCP_ERR_HANDLING_MODE_FAILOVER && routes->count &&
            wf_routes_address(routes)->identity.uid != worker->owner.identity.uid &&
-           (worker->lanes[routes->routes[0].lane].device->transport->id & NETWORKS);
+           (worker->lanes[routes->routes[0].lane].device->transport->id & WF_TL_NETWORKS);
 }
 
 static void take_routes(wf_ep_t *ep, wf_routes_t *routes)
@@ -38,7 +36,7 @@ void wf_failover_start(wf_ep_t *ep, const wf_lane_t *lane, wf_routes_t *routes)
 {
     wf_address_t *address = NULL;
     wf_failover_t *failover = calloc(1, sizeof *failover);
-    if (!failover || wf_address_pack(ep->worker, NETWORKS, &address) != UCS_OK) {
+    if (!failover || wf_address_pack(ep->worker, WF_TL_NETWORKS, &address) != UCS_OK) {
         free(failover);
         wf_routes_free(routes);
         wf_ep_fail(ep, UCS_ERR_NO_MEMORY, "out of memory");
@@ -87,7 +85,7 @@ static bool meet_peer(wf_ep_t *ep, const wf_address_t *address, size_t length)
     wf_routes_t **known = &ep->failover->routes;
     if (*known && !ep->contact)
         return true;
-    wf_routes_t *routes = wf_routes_find(ep->worker, address, NETWORKS);
+    wf_routes_t *routes = wf_routes_find(ep->worker, address, WF_TL_NETWORKS);
     if (!routes) {
         wf_ep_fail(ep, UCS_ERR_NO_MEMORY, "out of memory");
     } else if (*known && routes->count >= (*known)->count) {

@@ -7,7 +7,7 @@
 void wf_worker_start_profiling(wf_worker_t *worker)
 {
     worker->is_profiled = worker->shared = true;
-    worker->unlocked_features = 0;
+    worker->plain_features = 0;
     worker->lock = (wf_lock_t){.holder = worker, .depth = 1, .waiters = 1};
 }
 

@@ -164,6 +164,7 @@ WF_INLINE void wf_request_init(wf_request_t *request, uint32_t flags)
 wf_request_t *wf_request_internal(wf_worker_t *worker, void (*on_complete)(wf_request_t *),
                                   void *user_data);
 
+/* The long form of the next two: also closes the data, calls back, and frees it if released. */
 void wf_request_finish(wf_request_t *request, ucs_status_t status);
 
 /* As wf_request_complete(), for one whose data is known to need no closing. */

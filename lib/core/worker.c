@@ -43,7 +43,7 @@ static void take_params(wf_worker_t *worker, const ucp_worker_params_t *params)
     worker->am_alignment =
         given & UCP_WORKER_PARAM_FIELD_AM_ALIGNMENT ? wf_max(params->am_alignment, 1) : 1;
     worker->shared = worker->thread_mode == UCS_THREAD_MODE_MULTI;
-    worker->unlocked_features =
+    worker->plain_features =
         worker->shared || worker->context->gpu ? 0 : (uint32_t)worker->context->features;
 
     if ((given & UCP_WORKER_PARAM_FIELD_NAME) && params->name) {

@@ -65,7 +65,7 @@ typedef enum {
 } wf_stage_t;
 
 struct ucp_worker {
-    uint32_t unlocked_features; /* the context's, or none if calls have to lock, or look for GPUs */
+    uint32_t plain_features; /* the context's; none if calls have to lock, or look for GPUs */
     bool shared;
     uint8_t stage;        /* wf_stage_t */
     bool stirred;         /* work was queued since the last round of progress looked */

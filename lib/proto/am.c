@@ -223,3 +223,11 @@ WF_HANDLER(wf_on_am_envelope)
         offer_kept(kept, header);
     }
 }
+
+size_t wf_max_am_header(const wf_worker_t *worker)
+{
+    size_t least = 8 * WF_KIB;
+    for (unsigned i = 0; i < worker->lane_count; i++)
+        least = wf_min(least, worker->lanes[i].device->caps.max_short);
+    return least - sizeof(wf_envelope_t);
+}

@@ -17,6 +17,9 @@ ucs_status_t wf_am_set_handler(wf_worker_t *worker, unsigned id, const wf_am_han
 void wf_am_init(wf_worker_t *worker);
 void wf_am_cleanup(wf_worker_t *worker);
 
+/* The longest header that fits beside an envelope, on any of the worker's lanes. */
+size_t wf_max_am_header(const wf_worker_t *worker);
+
 /* Both take the `data` that a handler was given with the DATA or RNDV flag, and use it up. */
 void wf_am_receive(wf_request_t *request, void *data);
 void wf_am_release(void *data);

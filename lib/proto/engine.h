@@ -164,6 +164,7 @@ static inline bool wf_payload_as(wf_ep_t *ep, void *to, size_t size, const void 
     return true;
 }
 
+/* A wf_handler_t, which gets link, op, word, data and length. link->user is the endpoint. */
 #define WF_HANDLER(name)                                                                       \
     void name(wf_link_t *link, uint32_t op __attribute__((unused)),                            \
               uint64_t word __attribute__((unused)), const void *data __attribute__((unused)), \

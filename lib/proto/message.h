@@ -72,17 +72,4 @@ static inline void wf_envelope_matched(wf_ep_t *ep, const wf_envelope_t *envelop
         wf_ep_send_control(ep, WF_MSG_MATCHED, envelope->id, NULL, 0);
 }
 
-/* Completes a receive from a payload that is all at hand. */
-WF_INLINE void wf_receive_whole(wf_request_t *request, const void *data, size_t length)
-{
-    ucs_status_t status = UCS_OK;
-    if (wf_unlikely(length > request->data.length))
-        status = UCS_ERR_MESSAGE_TRUNCATED;
-    else if (wf_likely(request->data.kind == WF_DATA_CONTIG))
-        wf_copy(request->data.buffer, data, length);
-    else
-        status = wf_data_unpack(&request->data, data, length);
-    wf_request_complete(request, status);
-}
-
 #endif

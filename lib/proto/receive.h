@@ -1,4 +1,4 @@
-/* Bringing an announced payload into a request's data, whatever the protocol. */
+/* Bringing a payload into a request's data, whatever the protocol. */
 #ifndef WF_PROTO_RECEIVE_H
 #define WF_PROTO_RECEIVE_H
 
@@ -6,6 +6,19 @@
 
 /* Reads an envelope off the wire, or fails the endpoint. */
 bool wf_envelope_read(wf_ep_t *ep, wf_envelope_t *envelope, const void *data, size_t length);
+
+/* Completes a receive from a payload that is all at hand. */
+WF_INLINE void wf_receive_whole(wf_request_t *request, const void *data, size_t length)
+{
+    ucs_status_t status = UCS_OK;
+    if (wf_unlikely(length > request->data.length))
+        status = UCS_ERR_MESSAGE_TRUNCATED;
+    else if (wf_likely(request->data.kind == WF_DATA_CONTIG))
+        wf_copy(request->data.buffer, data, length);
+    else
+        status = wf_data_unpack(&request->data, data, length);
+    wf_request_complete(request, status);
+}
 
 /* Binds the request, and completes it in time. Data that is too short gets nothing. */
 void wf_receive_payload(wf_request_t *request, wf_ep_t *ep, const wf_envelope_t *envelope);

@@ -9,6 +9,7 @@
 #include "memory/data_kind.h"
 #include "transport/transport.h"
 
+/* Eager ones first, then rendezvous, then put and get. Envelopes carry these numbers. */
 typedef enum {
     WF_PROTO_SHORT,
     WF_PROTO_EAGER_COPY,
@@ -38,6 +39,7 @@ typedef enum {
 /* A larger tagged message is never sent unasked, whatever the settings say. */
 #define WF_EAGER_MAX (4 * WF_MIB)
 
+/* All that the choice depends on, but for the size. */
 typedef struct {
     const wf_caps_t *caps;
     const wf_costs_t *costs;

@@ -123,7 +123,7 @@ typedef enum {
 static bool post_envelope(wf_request_t *request, const wf_envelope_t *envelope, company_t company)
 {
     wf_transfer_t *transfer = &request->transfer;
-    uint32_t op = (transfer->op + 1) | (company == PAYLOAD_FOLLOWS ? WF_OP_MORE : 0);
+    uint32_t op = wf_envelope_kind(transfer->op) | (company == PAYLOAD_FOLLOWS ? WF_OP_MORE : 0);
     if (company == PAYLOAD_INSIDE)
         return wf_send_whole(request, op, transfer->word, envelope, sizeof *envelope);
     return wf_transfer_posted(request, wf_send_parts(transfer->ep->link, op, transfer->word,
@@ -219,12 +219,4 @@ void wf_send_message(wf_request_t *request, wf_ep_t *ep, wf_message_kind_t kind,
     request->transfer.word = request->tag = word;
     request->flags |= kind == WF_MSG_TAG ? WF_SEND_TAGGED : 0;
     wf_transfer_start(request, WF_QUEUE_ORDERED, &START);
-}
-
-size_t wf_max_am_header(const wf_worker_t *worker)
-{
-    size_t least = 8 * WF_KIB;
-    for (unsigned i = 0; i < worker->lane_count; i++)
-        least = wf_min(least, worker->lanes[i].device->caps.max_short);
-    return least - sizeof(wf_envelope_t);
 }

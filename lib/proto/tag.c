@@ -10,7 +10,7 @@ static void add_unexpected(wf_ep_t *ep, wf_message_t *message, ucp_tag_t tag)
     wf_unexpected_add(&ep->worker->unexpected, &message->arrival, tag);
 }
 
-WF_NOINLINE WF_HANDLER(wf_on_any_tag)
+WF_NOINLINE WF_HANDLER(wf_on_tag_general)
 {
     wf_ep_t *ep = link->user;
     wf_tally_count(&ep->received, length);
@@ -34,7 +34,7 @@ WF_HANDLER(wf_on_tag)
     if (wf_unlikely(!request || length > request->data.length ||
                     request->data.kind != WF_DATA_CONTIG ||
                     !wf_copy_tiny(request->data.buffer, data, length))) {
-        wf_on_any_tag(link, WF_MSG_TAG, word, data, length);
+        wf_on_tag_general(link, WF_MSG_TAG, word, data, length);
         return;
     }
     wf_tally_count(&ep->received, length);

@@ -6,7 +6,7 @@
 
 /* The first takes a tiny message for the oldest receive, and leaves all else to the second. */
 WF_HANDLER(wf_on_tag);
-WF_HANDLER(wf_on_any_tag);
+WF_HANDLER(wf_on_tag_general);
 WF_HANDLER(wf_on_tag_envelope);
 
 /* Gives the request the oldest message that matches, or else posts it. */

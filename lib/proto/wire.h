@@ -4,6 +4,12 @@
 
 #include "transport/transport.h"
 
+#include <assert.h>
+
+/*
+ * There is room for WF_OP_KINDS, and engine.c has the handler of each. A comment gives the word,
+ * and after a semicolon the payload. The *detail* is the rest of the op: see wf_op_with().
+ */
 typedef enum {
     WF_MSG_TAG,          /* the tag; a whole message */
     WF_MSG_TAG_ENVELOPE, /* the tag; a wf_envelope_t, then perhaps all of an eager payload */
@@ -38,6 +44,13 @@ typedef enum {
     WF_MSG_COPIED,   /* the holder's id. Detail: whether it was, or else has to come as DATA */
     WF_MSG_WHERE,    /* a key's id. With a detail: its place; the address of the ports near that */
 } wf_message_kind_t;
+
+static inline uint32_t wf_envelope_kind(uint32_t whole_kind)
+{
+    static_assert(WF_MSG_TAG_ENVELOPE == WF_MSG_TAG + 1 && WF_MSG_AM_ENVELOPE == WF_MSG_AM + 1,
+                  "an envelope's kind follows that of the whole message");
+    return whole_kind + 1;
+}
 
 static inline uint32_t wf_op_with(wf_message_kind_t kind, uint32_t detail)
 {

@@ -6,7 +6,8 @@
  *   iface    a device opened by one owner (a worker); it has an address
  *   link     a two-way connection between two ifaces
  *
- * A message is a 32-bit `op`, a 64-bit `word` and a payload.
+ * A message is a 32-bit `op`, a 64-bit `word` and a payload. The op names its handler, and the
+ * word is the owner's: a tag, an address or an id. To add a transport, see docs/contributing.md.
  *
  * Rules:
  *  - A transport calls its owner only from poll(), tick() or a watch in the owner's events, never
@@ -190,6 +191,7 @@ struct wf_iface {
     uint8_t address[WF_IFACE_ADDRESS_MAX];
 };
 
+/* Each link has send(), reserve(), commit() and close(). Its caps and fields tell of the others. */
 typedef struct {
     ucs_status_t (*send)(wf_link_t *link, uint32_t op, uint64_t word, const void *data,
                          size_t length);

@@ -159,8 +159,12 @@ ucs_status_t wf_gpu_check_generic(const wf_context_t *context, wf_generic_t *gen
     wf_location_t location = {.type = hint};
     if (hint == UCS_MEMORY_TYPE_UNKNOWN)
         wf_gpu->locate(buffer, &location);
-    if (location.type != wf_gpu->type || (generic->knows_gpus = belongs_to_mpi(generic)))
+    if (location.type != wf_gpu->type)
         return UCS_OK;
+    if (belongs_to_mpi(generic)) {
+        generic->knows_gpus = true;
+        return UCS_OK;
+    }
     wf_error("a generic datatype cannot be used on %s memory, as its functions run on the CPU: use "
              "an IOV, or give UCS_MEMORY_TYPE_HOST if they copy from the GPU themselves",
              wf_gpu->name);

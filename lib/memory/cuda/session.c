@@ -116,7 +116,8 @@ ucs_status_t wf_cuda_test(wf_gpu_session_t *session, void *event, bool wait)
 void wf_cuda_drop_event(wf_gpu_session_t *session, void *event)
 {
     WF_CUDA_VISIT(session->hold.context);
-    WF_CUDA_TRY(cuEventDestroy, event);
+    if (visit.status == UCS_OK)
+        WF_CUDA_TRY(cuEventDestroy, event);
 }
 
 bool wf_cuda_share(wf_gpu_session_t *session, const wf_location_t *location,

@@ -174,12 +174,10 @@ static void parse_option(int option, char **argv, struct options *options)
         options->device_kind = wf_cli_choice(option, optarg, kinds);
         break;
     case 'h':
-        wf_cli_help(usage);
     case WF_OPTION_VERSION:
-        wf_cli_version();
     case '?':
     case ':':
-        wf_cli_refuse_option(option, argv);
+        wf_cli_end_on_option(option, usage, argv);
     default:
         if (!parse_object_option(option, &options->objects))
             wf_cli_refuse("Weft does not have UCX's option -%c; see --help", option);

@@ -70,12 +70,8 @@ static struct options parse_options(int argc, char **argv)
         case OPTION_TRACE:
             options.trace = true;
             break;
-        case 'h':
-            wf_cli_help(usage);
-        case WF_OPTION_VERSION:
-            wf_cli_version();
         default:
-            wf_cli_refuse_option(option, argv);
+            wf_cli_end_on_option(option, usage, argv);
         }
     }
     if (optind == argc)

@@ -112,16 +112,12 @@ int main(int argc, char **argv)
     bool in_foreground = false;
     fuse_opt_add_arg(&arguments, argv[0]);
     for (int option; (option = getopt_long(argc, argv, ":d:fo:vh", options, NULL)) != -1;) {
-        if (option == 'h')
-            wf_cli_help(help);
-        else if (option == WF_OPTION_VERSION)
-            wf_cli_version();
-        else if (option == 'd')
+        if (option == 'd')
             given = optarg;
         else if (option == 'o' || option == 'v')
             add_option(&arguments, option == 'o' ? optarg : "debug");
         else if (option != 'f')
-            wf_cli_refuse_option(option, argv);
+            wf_cli_end_on_option(option, help, argv);
         in_foreground |= option == 'f' || option == 'v';
     }
     add_option(&arguments, "ro,fsname=weft,subtype=ucx_vfs");

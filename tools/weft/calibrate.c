@@ -69,12 +69,8 @@ static struct options parse_options(int argc, char **argv)
             options.dry_run = true;
         else if (option == OPTION_FORCE)
             options.force = true;
-        else if (option == 'h')
-            wf_cli_help(usage);
-        else if (option == WF_OPTION_VERSION)
-            wf_cli_version();
         else
-            wf_cli_refuse_option(option, argv);
+            wf_cli_end_on_option(option, usage, argv);
     }
     if (optind < argc)
         wf_cli_refuse("unexpected argument '%s'; see --help", argv[optind]);

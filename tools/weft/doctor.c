@@ -87,18 +87,7 @@ static void check_machine(void)
 
 int wf_command_doctor(int argc, char **argv)
 {
-    static const struct option names[] = {
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, WF_OPTION_VERSION},
-        {0},
-    };
-    int option = getopt_long(argc, argv, ":h", names, NULL);
-    if (option == 'h')
-        wf_cli_help(usage);
-    if (option == WF_OPTION_VERSION)
-        wf_cli_version();
-    if (option != -1)
-        wf_cli_refuse_option(option, argv);
+    wf_cli_take_no_options(argc, argv, usage, false);
     if (optind + 1 < argc)
         wf_cli_refuse("unexpected argument '%s': name one program; see --help", argv[optind + 1]);
 

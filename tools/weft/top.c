@@ -111,14 +111,10 @@ int wf_command_top(int argc, char **argv)
     int mode = 0;
     wf_time_t delay = WF_SECOND;
     for (int option; (option = getopt_long(argc, argv, ":d:h", options, NULL)) != -1;) {
-        if (option == 'h')
-            wf_cli_help(help);
-        else if (option == WF_OPTION_VERSION)
-            wf_cli_version();
-        else if (option == 'd')
+        if (option == 'd')
             delay = parse_delay(optarg);
         else if (option < ONCE)
-            wf_cli_refuse_option(option, argv);
+            wf_cli_end_on_option(option, help, argv);
         else if (mode && mode != option)
             wf_cli_refuse("give only one of --once, --json and --prometheus");
         else

@@ -31,6 +31,11 @@ shows_devices() {
     succeeds ucx_info -d
     has out '^#      Transport: '{self,tcp}$ '^#         Device: lo$'
     has out '^# +UCT resource: '{{self,posix,sysv,cma}/memory,tcp/lo}$ '^# +am: short <= 8192, bcopy '
+    if unshare --map-root-user --net true; then
+        succeeds unshare --map-root-user --net ucx_info -d
+        has out 'UCT resource: posix/memory$'
+        lacks out 'UCT resource: tcp'
+    fi
     succeeds ibmock run -- ucx_info -d -t ud_verbs
     has out 'UCT resource: ud_verbs/mlx5_0:1$' 'Memory domain: mlx5_0$' ' get: none$'
     lacks out 'UCT resource: rc_verbs'

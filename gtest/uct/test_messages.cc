@@ -78,6 +78,18 @@ TEST_P(Messages, AShortOneStaysBehindALongOne)
     EXPECT_EQ(flush(), UCS_OK);
 }
 
+TEST_P(Messages, AZcopyOneOnAnHcaAlwaysCompletesLater)
+{
+    await_link();
+    const Bytes data = pattern(8, 1);
+    const uct_iov_t iov = piece(data, 0, 8);
+    Completion completion;
+    const bool later = over(rc) || over(ud);
+    EXPECT_EQ(uct_ep_am_zcopy(ep, 1, nullptr, 0, &iov, 1, 0, &completion),
+              later ? UCS_INPROGRESS : UCS_OK);
+    await([&] { return !receiver->messages.empty() && completion.calls == int{later}; });
+}
+
 TEST_P(Messages, PendingRequestsRunInOrderOnceThereIsRoom)
 {
     await_link();

@@ -24,5 +24,17 @@ perftest_runs_on_two_ranks() {
     has out 'takes 2 MPI ranks'
 }
 
+# Debian's Open MPI has no btl/uct.
+btl_uct_carries_a_job() {
+    local mpi=$WEFT_SOURCE_DIR/.cache/openmpi
+    [[ -x $mpi/bin/mpicc ]] || skip "there is no Open MPI in $mpi; ci/test installs it where it can"
+    OMPI_CC=cc "$mpi/bin/mpicc" -D_GNU_SOURCE -I"$WEFT_SOURCE_DIR"{,/lib/include} -Wl,-rpath,"$mpi/lib" \
+        "$WEFT_SOURCE_DIR"/gtest/{uct/btl_main,mpi/{check,collectives,one_sided}}.c -o btl
+    OMPI_MCA_pml=ob1 OMPI_MCA_osc=rdma,sm OMPI_MCA_btl=self,uct timeout 120 "${isolated[@]}" \
+        ibmock run -- weft run -- "$mpi/bin/mpiexec" --bind-to none -n 2 ./btl >out
+    has out "^rank "{0,1}" passed$"
+}
+
+run_case btl_uct_carries_a_job if_installed btl_uct_carries_a_job true
 for_each_mpi perftest_runs_on_two_ranks
 finish_cases

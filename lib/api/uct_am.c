@@ -1,4 +1,4 @@
-/* Active messages. Each is one message on the link, but for a long zcopy one, which is UCP's. */
+/* Active messages. Each is one message on the link, but a zcopy one may be UCP's. */
 #include "api/uct_objects.h"
 #include "proto/fragment.h"
 
@@ -178,7 +178,9 @@ static ssize_t am_bcopy(uct_ep_h handle, uint8_t id, uct_pack_callback_t pack, v
         return status;
     wf_link_t *link = ep->core->link;
     size_t limit = wf_uct_iface_of(ep)->max_message;
-    void *room = link->ops->reserve(link, OP, &limit);
+    void *room = link->ring && wf_ring_fits(link->ring, limit)
+                     ? wf_ring_payload(link->ring)
+                     : link->ops->reserve(link, OP, &(size_t){limit});
     if (!room)
         return UCS_ERR_NO_RESOURCE;
     size_t length = pack(room, arg);
@@ -192,6 +194,12 @@ static ssize_t am_bcopy(uct_ep_h handle, uint8_t id, uct_pack_callback_t pack, v
         return (ssize_t)length;
     status = sent(ep->core, link->ops->commit(link, OP, id, length));
     return status == UCS_OK ? (ssize_t)length : status;
+}
+
+/* In UCX a zcopy message on an HCA never ends in its call. Open MPI sends one that does again. */
+static bool completes_later(const wf_uct_ep_t *ep)
+{
+    return wf_uct_iface_of(ep)->lane->device->transport->id & (WF_TL_RC | WF_TL_UD);
 }
 
 /* The list, and a copy of the header, last as long as the operation. */
@@ -211,6 +219,7 @@ static ucs_status_t send_long(wf_uct_ep_t *ep, uint8_t id, const void *header, s
 
     ucp_request_param_t param = wf_uct_part_param(operation);
     param.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_FLAGS;
+    param.op_attr_mask |= completes_later(ep) ? UCP_OP_ATTR_FLAG_NO_IMM_CMPL : 0;
     param.datatype = ucp_dt_make_iov();
     param.flags = UCP_AM_SEND_FLAG_EAGER;
     wf_uct_add_part(operation, ucp_am_send_nbx(ep->core, id, NULL, 0, list, count + 1, &param));
@@ -234,7 +243,7 @@ static ucs_status_t am_zcopy(uct_ep_h handle, uint8_t id, const void *header,
     length += length <= WF_UCT_MAX_AM_ZCOPY ? header_length : 0;
     if ((status = admit(function, ep, id, length, WF_UCT_MAX_AM_ZCOPY)) != UCS_OK)
         return status;
-    if (length <= wf_uct_iface_of(ep)->max_message)
+    if (length <= wf_uct_iface_of(ep)->max_message && !completes_later(ep))
         return send_gathered(ep->core, id, header, header_length, iov, count, length);
     status = wf_uct_ep_admit(ep);
     return status == UCS_OK ? send_long(ep, id, header, header_length, iov, count, comp) : status;

@@ -21,7 +21,7 @@ static WF_NOINLINE ucs_status_t apply_remotely(uct_ep_h ep, wf_atomic_t atomic, 
         UCP_OP_ATTR_FIELD_DATATYPE | (result ? UCP_OP_ATTR_FIELD_REPLY_BUFFER : 0);
     param.datatype = ucp_dt_make_contig(atomic.size);
     param.reply_buffer = result;
-    if (atomic.op == UCP_ATOMIC_OP_CSWAP)
+    if (result && atomic.op == UCP_ATOMIC_OP_CSWAP)
         wf_word_store(result, atomic.swap, atomic.size);
     wf_uct_add_part(operation, ucp_atomic_op_nbx(operation->ep->core, atomic.op, operation->data, 1,
                                                  address, wf_uct_core_key(rkey), &param));

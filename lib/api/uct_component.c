@@ -6,8 +6,14 @@
 
 enum {
     IB = WF_TL_RC | WF_TL_UD,
-    MAX_HCAS = 64
+    MAX_DOMAINS = 64
 };
+
+typedef struct {
+    bool is_known;
+    unsigned count;
+    uct_md_resource_desc_t all[MAX_DOMAINS];
+} domains_t;
 
 /* The three kinds of shared memory are one transport, and differ in the memory that they take. */
 static struct uct_component components[] = {
@@ -38,28 +44,31 @@ void uct_release_component_list(uct_component_h *list)
     free((void *)list);
 }
 
-/* An HCA is a domain if one of its ports can be used. */
-static ucs_status_t list_hcas(uct_md_resource_desc_t *hcas, unsigned *count)
+/* Each HCA is a domain, and all devices of another kind are one. A domain has a usable device. */
+static ucs_status_t find_domains(uct_component_h component, domains_t *domains)
 {
     wf_settings_t settings;
     wf_list_t devices;
     ucs_status_t status = wf_settings_read(&settings, NULL, NULL);
     if (status != UCS_OK)
         return status;
-    wf_uct_choose_devices(&settings, IB, NULL);
+    wf_uct_choose_devices(&settings, component->transports, NULL);
     if ((status = wf_devices_discover(&settings, &devices)) != UCS_OK)
         return status;
 
-    *count = 0;
+    *domains = (domains_t){.is_known = true};
     wf_list_for_each (device, &devices, wf_device_t, node) {
-        int length = (int)strcspn(device->name, ":");
-        if (!wf_device_is_usable(device) || length >= UCT_MD_NAME_MAX || *count == MAX_HCAS)
+        const char *name = component->transports == IB ? device->name : component->name;
+        int length = (int)strcspn(name, ":");
+        if (!wf_device_is_usable(device) || length >= UCT_MD_NAME_MAX ||
+            domains->count == MAX_DOMAINS)
             continue;
-        snprintf(hcas[*count].md_name, UCT_MD_NAME_MAX, "%.*s", length, device->name);
+        char *next = domains->all[domains->count].md_name;
+        snprintf(next, UCT_MD_NAME_MAX, "%.*s", length, name);
         unsigned first = 0;
-        while (strcmp(hcas[first].md_name, hcas[*count].md_name) != 0)
+        while (strcmp(domains->all[first].md_name, next) != 0)
             first++;
-        *count += first == *count;
+        domains->count += first == domains->count;
     }
     wf_devices_release(&devices);
     return UCS_OK;
@@ -69,25 +78,18 @@ static ucs_status_t query_domains(uct_component_h component, uct_component_attr_
 {
     /* The caller's array has room for those that were last counted, so they are kept. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static uct_md_resource_desc_t hcas[MAX_HCAS];
-    static unsigned hca_count;
+    static domains_t counted[WF_COUNT(components)];
+    domains_t *domains = &counted[component - components];
     bool counts = attr->field_mask & UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT;
     bool lists = attr->field_mask & UCT_COMPONENT_ATTR_FIELD_MD_RESOURCES;
-    if (lists && component->transports != IB) {
-        WF_REQUIRE_IN("uct_component_query", attr->md_resources, WF_AS_STATUS);
-        snprintf(attr->md_resources->md_name, UCT_MD_NAME_MAX, "%s", component->name);
-    }
-    if (component->transports != IB) {
-        attr->md_resource_count = counts ? 1 : attr->md_resource_count;
-        return UCS_OK;
-    }
     pthread_mutex_lock(&lock);
-    ucs_status_t status = counts && !lists ? list_hcas(hcas, &hca_count) : UCS_OK;
+    ucs_status_t status =
+        (lists ? !domains->is_known : counts) ? find_domains(component, domains) : UCS_OK;
     if (counts)
-        attr->md_resource_count = hca_count;
-    if (lists && hca_count && attr->md_resources)
-        memcpy(attr->md_resources, hcas, hca_count * sizeof *hcas);
-    else if (lists && hca_count)
+        attr->md_resource_count = domains->count;
+    if (lists && domains->count && attr->md_resources)
+        memcpy(attr->md_resources, domains->all, domains->count * sizeof *domains->all);
+    else if (lists && domains->count)
         status = wf_call_null("uct_component_query", "attr->md_resources");
     pthread_mutex_unlock(&lock);
     return status;

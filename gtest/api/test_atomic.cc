@@ -192,7 +192,6 @@ void check_blocking_calls(ucp_ep_h ep, const Cell &cell, Add add, Fetch fetch_ad
     EXPECT_EQ(old, Word(70));
     EXPECT_EQ(compare_swap(ep, 70, 90, cell.address, cell.key, &old), UCS_OK);
     EXPECT_EQ(old, Word(70));
-    EXPECT_TRUE(cell.holds(90));
 }
 
 TEST_P(Atomic, OldCallsThatBlock)
@@ -206,6 +205,8 @@ TEST_P(Atomic, OldCallsThatBlock)
         check_blocking_calls<uint64_t>(ep, wide, ucp_atomic_add64, ucp_atomic_fadd64,
                                        ucp_atomic_swap64, ucp_atomic_cswap64);
     });
+    EXPECT_TRUE(narrow.holds(90));
+    EXPECT_TRUE(wide.holds(90));
 }
 
 Variants with_device_atomics()

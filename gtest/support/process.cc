@@ -1,9 +1,11 @@
 #include "gtest/support/process.h"
 
 #include "gtest/support/check.h"
+#include "gtest/support/checker.h"
 
 #include <csignal>
 #include <exception>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -42,10 +44,24 @@ ucp_ep_h Channel::connect(const Worker &worker, Failures *failures) const
     return worker.connect(receive(), failures);
 }
 
+// TSan ends a child whose new thread gets the stack, and so the id, of one of the parent's.
+static void outgrow_inherited_stacks()
+{
+    pthread_attr_t attributes;
+    size_t size;
+    pthread_getattr_default_np(&attributes);
+    pthread_attr_getstacksize(&attributes, &size);
+    pthread_attr_setstacksize(&attributes, size + MiB);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
 [[noreturn]] static void run_child(const Process::Body &body, Descriptor socket)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     forget_workers();
+    if (under({"tsan"}))
+        outgrow_inherited_stacks();
     try {
         body(Channel(std::move(socket)));
     } catch (const std::exception &error) {

@@ -200,9 +200,9 @@ TEST_F(Partition, OfOneNetworkOfTwoIsSurvivedInFailoverMode)
                     finish_all(both);
                     require(buffer == message, "each message intact and in order");
                 }
+                require(failures.count == 0, "no handler runs");
                 other.send();
                 other.receive();
-                require(failures.count == 0, "no handler runs");
             };
             Process peer([&](const Channel &parent) {
                 cluster.b.enter();

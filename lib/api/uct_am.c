@@ -2,6 +2,11 @@
 #include "api/uct_objects.h"
 #include "proto/fragment.h"
 
+/* Unoptimised, GCC keeps the branches that copy more than a header has, and warns of them. */
+#if !defined(__OPTIMIZE__) && !defined(__clang__) && __GNUC__ >= 11
+#pragma GCC diagnostic ignored "-Wstringop-overread"
+#endif
+
 /* No request waits on these, so the link may not hold them back. */
 #define OP (WF_MSG_UCT_AM | WF_OP_NOW)
 

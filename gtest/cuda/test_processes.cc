@@ -142,7 +142,7 @@ TEST_P(Processes, ClosingAMappingDoesNotWaitForTheDefaultStream)
             CUDA(cuStreamWaitValue32(nullptr, flag.address(), 0x01010101, CU_STREAM_WAIT_VALUE_EQ));
             for (unsigned seed = 1; seed < 4; seed++)
                 tag_recv(worker, to, seed).finish();
-            memset(flag.data, 1, 4);
+            __atomic_store_n(reinterpret_cast<uint32_t *>(flag.data), 0x01010101, __ATOMIC_RELEASE);
             require(to.content() == pattern(size, 3), "the message is whole");
         });
 }

@@ -75,6 +75,12 @@ server_succeeds() {
     [[ ! -s server.err ]] || fail "the server printed: $(cat server.err)"
 }
 
+# Makes descriptor 3 a pipe whose reader has left.
+open_closed_pipe() {
+    exec 3> >(:)
+    wait $! || true # bash gives 255 if it has reaped the reader already
+}
+
 # behaves_as_a_tool COMMAND...
 behaves_as_a_tool() {
     succeeds "$@" --help
@@ -85,9 +91,8 @@ behaves_as_a_tool() {
     [[ ! -s out ]] || fail "an error went to stdout"
     fails 1 'cannot write the output' bash -c '"$@" --help >/dev/full' _ "$@"
 
-    # A pipe whose reader has left, in a process that ignores SIGPIPE.
-    exec 3> >(:)
-    wait $!
+    # In a process that ignores SIGPIPE.
+    open_closed_pipe
     (
         trap '' PIPE
         "$@" --help >&3 2>err || true

@@ -6,6 +6,8 @@
 #endif
 
 #include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +63,21 @@ static void use_own_context(void)
     ucs_profile_cleanup(own);
 }
 
+static void leave(int signal)
+{
+    exit(signal != SIGALRM); // NOLINT(bugprone-signal-handler): as many programs do
+}
+
+static void record_until_a_signal(void)
+{
+    signal(SIGALRM, leave);
+    for (bool is_first = true;; is_first = false) {
+        UCS_PROFILE_SAMPLE("spinning");
+        if (is_first)
+            ualarm(2000, 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
@@ -68,6 +85,8 @@ int main(int argc, char **argv)
     fflush(stdout);
     if (strcmp(way, "context") == 0)
         use_own_context();
+    if (strcmp(way, "signal") == 0)
+        record_until_a_signal();
     if (strcmp(way, "fork") == 0 && fork() == 0)
         UCS_PROFILE_SAMPLE("in child");
     wait(NULL);

@@ -85,6 +85,13 @@ keeps_processes_and_contexts_apart() {
     lacks out 'dumped|outer'
 }
 
+# Most signals come in the middle of a record.
+is_saved_from_a_signal_handler() {
+    for _ in {1..6}; do UCX_PROFILE_MODE=accum record signal; done
+    succeeds ucx_read_profile p.prof
+    has out "$(row spinning '[0-9]+')"
+}
+
 traces_scopes_and_requests() {
     record
     traces 'map(select(.name == "outer" and .ph == "X" and .dur >= 2000)) | length == 3' p.prof
@@ -183,6 +190,7 @@ run_case Profile.HasTableAndTree has_table_and_tree
 run_case Profile.FollowsTheSettings follows_the_settings
 run_case Profile.KeepsTheNewestRecords keeps_the_newest_records
 run_case Profile.KeepsProcessesAndContextsApart keeps_processes_and_contexts_apart
+run_case Profile.IsSavedFromASignalHandler is_saved_from_a_signal_handler
 run_case Profile.TracesScopesAndRequests traces_scopes_and_requests
 run_case Profile.PutsRanksOnOneTimeline puts_ranks_on_one_timeline
 run_case Profile.HasTheLibrarysCallsAndSteps library_calls_and_steps

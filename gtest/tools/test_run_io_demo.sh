@@ -77,8 +77,7 @@ an_interrupt_stops_everything() {
 }
 
 a_closed_pipe_stops_everything() {
-    exec 3> >(:)
-    wait $!
+    open_closed_pipe
     "${launch[@]}" -H one --num-servers 2 --log-dir piped >&3 2>err || (($? == 141))
     [[ ! -s err && $(cat piped/*.status) == $'0\n0' ]] || fail "it left $(ls piped; cat err)"
 }

@@ -54,6 +54,16 @@ reports_on_a_timer_without_progress() {
     lacks timed ":$child:"
 }
 
+keeps_no_descriptor_of_a_report() {
+    UCX_STATS_DEST=stderr UCX_STATS_TRIGGER=timer:1ms UCX_STATS_FORMAT=summary start_stuck
+    timeout 30 tail -n +1 -f stuck.err | sed -n 20q || true
+    (($(wc -l <stuck.err) >= 20)) || fail "too few reports: $(cat stuck.err)"
+    local copies
+    copies=$(find "/proc/$stuck/fd" -ignore_readdir_race -lname '*/stuck.err' | wc -l)
+    end_stuck
+    ((copies <= 2)) || fail "it has $copies descriptors of stderr"
+}
+
 loses_only_the_report() {
     local trigger
     for trigger in exit timer:1ms; do
@@ -66,8 +76,7 @@ loses_only_the_report() {
     UCX_STATS_DEST=file:no/such/folder fails 0 'is lost: No such file' ./stuck
     (ulimit -f 0 && UCX_STATS_DEST=file:limited UCX_TLS=tcp ./stuck 2>&1) | cat >out
     has out 'is lost: File too large'
-    exec 3> >(:)
-    wait $!
+    open_closed_pipe
     UCX_STATS_DEST=stderr ./stuck 2>&3 >out
 }
 
@@ -88,6 +97,7 @@ run_case Stats.ReportWorkersAndEndpointsThatWereClosed reports_at_exit close
 run_case Stats.SumAndFilter sums_and_filters
 run_case Stats.NameTheirFile names_its_file
 run_case Stats.ComeOnATimerWithoutProgress reports_on_a_timer_without_progress
+run_case Stats.KeepNoDescriptor keeps_no_descriptor_of_a_report
 run_case Stats.LoseOnlyTheReport loses_only_the_report
 run_case Stats.ExplainWhatTheyCannotDo explains_what_it_cannot_do
 finish_cases

@@ -179,6 +179,7 @@ mounts_files() {
     local workers="my files/$stuck/workers"
     awaits "$workers/1/waiting/1/tag" '^0x0+abc$'
     has "$workers/0/tx_bytes" '^1048616$'
+    has "$workers/0/exact" '^true$'
     has "$workers/0/protocols/eager_short/tx_messages" '^3$'
     has "$workers/1/devices/shm_memory/rx_messages" '^4$'
     has "$workers"/0/endpoints/*/state '^connected$'

@@ -51,7 +51,7 @@ void wf_path_expand(const char *pattern, char path[PATH_MAX])
     }
 }
 
-static bool fill(FILE *file, void (*write)(FILE *, void *), void *state, int (*finish)(FILE *))
+bool wf_output_fill(FILE *file, void (*write)(FILE *, void *), void *state)
 {
     sigset_t fatal, original;
     sigemptyset(&fatal);
@@ -60,7 +60,7 @@ static bool fill(FILE *file, void (*write)(FILE *, void *), void *state, int (*f
     pthread_sigmask(SIG_BLOCK, &fatal, &original);
     write(file, state);
     int error = ferror(file) ? errno : 0;
-    if (finish(file) != 0)
+    if (fclose(file) != 0)
         error = errno;
     if (error == EFBIG || error == EPIPE)
         sigtimedwait(&fatal, NULL, &(struct timespec){0, 0});
@@ -72,10 +72,5 @@ static bool fill(FILE *file, void (*write)(FILE *, void *), void *state, int (*f
 bool wf_output_write(const char *path, const char *mode, void (*write)(FILE *, void *), void *state)
 {
     FILE *file = fopen(path, mode);
-    return file && fill(file, write, state, fclose);
-}
-
-bool wf_output_fill(FILE *file, void (*write)(FILE *, void *), void *state)
-{
-    return fill(file, write, state, fflush);
+    return file && wf_output_fill(file, write, state);
 }

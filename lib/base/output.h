@@ -17,7 +17,7 @@ void wf_path_expand(const char *pattern, char path[PATH_MAX]);
 bool wf_output_write(const char *path, const char *mode, void (*write)(FILE *, void *),
                      void *state);
 
-/* The same for a stream that is open, and stays so. */
+/* The same for a stream that is open, which it closes. */
 bool wf_output_fill(FILE *file, void (*write)(FILE *, void *), void *state);
 
 #endif

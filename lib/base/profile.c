@@ -121,9 +121,12 @@ void ucs_profile_dump(ucs_profile_context_t *ctx)
     if (!ctx || !ctx->mode)
         return;
     hold();
+    /* Our own lock is not needed, and is held if a signal's handler has called exit(). */
+    const wf_profile_thread_t *own = pthread_getspecific(ctx->own_thread);
     bool has_news = false;
     wf_list_for_each (thread, &ctx->threads, wf_profile_thread_t, node) {
-        pthread_mutex_lock(&thread->lock);
+        if (thread != own)
+            pthread_mutex_lock(&thread->lock);
         has_news |= thread->first != 0;
     }
     if (has_news)
@@ -134,7 +137,8 @@ void ucs_profile_dump(ucs_profile_context_t *ctx)
         thread->totals = NULL;
         thread->log = NULL;
         thread->first = thread->total_count = thread->capacity = thread->next = thread->kept = 0;
-        pthread_mutex_unlock(&thread->lock);
+        if (thread != own)
+            pthread_mutex_unlock(&thread->lock);
     }
     let_go();
 }

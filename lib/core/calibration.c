@@ -214,7 +214,7 @@ static void overlay(wf_calibration_t *calibration, wf_costs_t *measured, wf_cost
     for (const field_t *field = fields; field < fields + WF_COUNT(fields); field++) {
         const double *cost = cost_in(calibration, field);
         size_t offset = (size_t)((const char *)cost - (const char *)measured);
-        if (offset<sizeof *costs && * cost> 0)
+        if (*cost > 0 && offset < sizeof *costs)
             memcpy((char *)costs + offset, cost, sizeof *cost);
     }
 }

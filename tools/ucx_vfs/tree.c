@@ -75,6 +75,8 @@ static char *text_of(const json_t *node)
 {
     if (json_is_integer(node))
         return wf_cli_format("%lld\n", json_integer_value(node));
+    if (json_is_boolean(node))
+        return wf_cli_format("%s\n", json_is_true(node) ? "true" : "false");
     if (json_is_real(node))
         return wf_cli_format("%.3f\n", json_real_value(node));
     return wf_cli_format("%s\n", json_is_string(node) ? json_string_value(node) : "");

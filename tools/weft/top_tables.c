@@ -48,7 +48,8 @@ static cell_t scaled(double value)
     int step = 0;
     for (; value >= 999.5 && prefixes[step]; step++)
         value /= 1000;
-    snprintf(cell.text, sizeof cell.text, "%.*f%.*s", step && value<99.95, value, step> 0,
+    int decimals = step && value < 99.95;
+    snprintf(cell.text, sizeof cell.text, "%.*f%.*s", decimals, value, step > 0,
              &prefixes[step - (step > 0)]);
     return cell;
 }

@@ -7,6 +7,12 @@
 #include <cstdio>
 #include <cstdlib>
 
+// TSan sees only the C, so it has to be told of the order that a request's atomic status gives.
+// NOLINTBEGIN(*-reserved-identifier,cert-dcl*): its own names
+extern "C" [[gnu::weak]] void __tsan_acquire(void *address);
+extern "C" [[gnu::weak]] void __tsan_release(void *address);
+// NOLINTEND(*-reserved-identifier,cert-dcl*)
+
 namespace test
 {
 
@@ -31,6 +37,8 @@ struct Request::State {
         }
         // Another thread may destroy this object as soon as it sees the status.
         const std::function<void()> then = std::move(action);
+        if (__tsan_release)
+            __tsan_release(&status);
         status = outcome;
         if (then)
             then();
@@ -81,7 +89,10 @@ Request::Request(Kind kind, ucp_request_param_t param, const Call &call)
 
 ucs_status_t Request::status() const
 {
-    return state_->status;
+    const ucs_status_t status = state_->status;
+    if (__tsan_acquire && status != UCS_INPROGRESS)
+        __tsan_acquire(&state_->status);
+    return status;
 }
 
 bool Request::done() const

@@ -22,9 +22,10 @@ libwf_ucp_la_SOURCES = $(ucp_sources)
 libwf_ucp_la_LIBADD = -ldl -lm
 
 # UCX's sonames, with unversioned symbols. $ORIGIN keeps each library with its siblings in a
-# program whose own search path leads to UCX.
+# program whose own search path leads to UCX. The dots keep glibc's word-wide comparison inside the
+# string, where Valgrind would report it.
 shared_ldflags = -version-info 0:0:0 -Wl,-Bsymbolic-functions -Wl,--as-needed \
-	-Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN'
+	-Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN/././././.'
 
 # Each library comes after those that it links, which is the order of installation.
 lib_LTLIBRARIES += libucs.la libucm.la libucp.la libuct.la

@@ -72,6 +72,7 @@ static void change_weather(rank_t *rank)
     (void)rank;
     /* With more loss, the 16 tries before a timeout would now and then all fail. */
     unsigned loss = PICK(unsigned, 0, 1, 5, 10), reordering = PICK(unsigned, 0, 5, 30);
+    world.loses_datagrams |= loss > 0;
     fabric_set("--ud-loss %u%% --ud-reorder %u%% --delay %uus", loss, reordering,
                PICK(unsigned, 0, 0, 5, 200, 3000));
 }

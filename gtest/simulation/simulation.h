@@ -152,6 +152,7 @@ typedef struct {
     uint64_t changes; /* that show progress */
     bool is_ending;   /* all is delivered, so a rank's exit explains no error */
     bool has_excuses;
+    bool loses_datagrams;
     unsigned callers; /* ranks that are inside the library */
 
     bool has_shm, has_self, has_streams, has_device_atomics, has_deadlines;

@@ -36,6 +36,7 @@ for fault in loss pause port removal verb rail kill exit; do
 done
 # Enough to give an endpoint's number twice, or to leave a gap in a stream, if that can happen.
 run_case Simulation.ManyFaultsPass/memory simulate --fault memory --count 400
+run_case Simulation.GetFromAGpuFailsOver simulate --seed 21648
 run_case Simulation.ManyRanksPass simulate --ranks 64 --hosts 16 --count 2
 run_case Simulation.SameSeedGivesSameTrace same_seed_gives_same_trace
 run_case Simulation.SeedRunsAloneAsAmongOthers seed_runs_alone_as_among_others

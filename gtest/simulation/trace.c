@@ -74,7 +74,11 @@ void __wrap_wf_log(ucs_log_level_t level, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     note("  log: %s", text);
-    require(!strstr(text, "malformed") && (level > UCS_LOG_LEVEL_ERROR || world.has_excuses),
+    /* Nobody is left to repeat a rank's last word, so without it the rank has only fallen silent.
+     */
+    bool is_lost_farewell = world.loses_datagrams && world.is_ending && strstr(text, "UD_TIMEOUT");
+    require(!strstr(text, "malformed") &&
+                (level > UCS_LOG_LEVEL_ERROR || world.has_excuses || is_lost_farewell),
             "the library logged: %s", text);
 }
 

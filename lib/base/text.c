@@ -73,7 +73,9 @@ bool wf_span_take_number(wf_span_t *span, size_t *number)
 bool wf_span_next(wf_span_t *list, const char *separators, wf_span_t *item)
 {
     while (list->length) {
-        size_t length = wf_min(strcspn(list->start, separators), list->length);
+        size_t length = 0;
+        while (length < list->length && !strchr(separators, list->start[length]))
+            length++;
         size_t taken = wf_min(length + 1, list->length);
         *item = trim(list->start, length);
         *list = (wf_span_t){list->start + taken, list->length - taken};

@@ -77,7 +77,9 @@ unsigned wf_gpu_rails_for_key(wf_request_t *request, const wf_rkey_t *rkey,
                               wf_near_rail_t rails[WF_MAX_RAILS])
 {
     wf_ep_t *ep = request->transfer.ep;
-    if (!is_over_rc(ep) || !rkey->device_count || request->data.length < WF_GPU_DIRECT_MIN ||
+    /* No journal holds an RDMA operation, so another route could not take it over. */
+    if (ep->failover || !is_over_rc(ep) || !rkey->device_count ||
+        request->data.length < WF_GPU_DIRECT_MIN ||
         (wf_data_is_on_gpu(&request->data) && !wf_gpu_goes_direct(request)))
         return 0;
     const wf_near_ports_t *ports = wf_near_ports_find(ep, rkey->place);

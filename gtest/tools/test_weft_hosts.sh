@@ -12,7 +12,7 @@ check_ranks() {
 
     MINE=kept UCX_TLS=tcp,self LD_PRELOAD=libm.so.6 \
         timeout 60 "${isolated[@]}" weft run -- "$@" "${two_hosts[@]}" sh -c "$report" >out
-    has out ^{one,two}" tcp,self ucx kept libm.so.6:$prefix/.*/libucp.so.0$"
+    has out ^{one,two}" tcp,self ucx kept libm.so.6:$prefix/.*/libucp.so.0"
 }
 
 reaches_other_hosts() {

@@ -5,6 +5,8 @@
 
 extern "C" {
 #include "memory/gpu.h"
+
+extern const wf_gpu_ops_t absent_cuda_ops;
 }
 
 namespace test
@@ -311,11 +313,11 @@ TEST_P(Misuse, NoCopyOutlivesAForcedClose)
 
 TEST(BuildWithoutCuda, StillRecognisesGpuMemory)
 {
-    ASSERT_TRUE(wf_cuda_ops.bind());
+    ASSERT_TRUE(absent_cuda_ops.bind());
     for (Memory memory : memories) {
         const Buffer buffer(memory, 8);
         wf_location_t location;
-        wf_cuda_ops.locate(buffer.data, &location);
+        absent_cuda_ops.locate(buffer.data, &location);
         EXPECT_EQ(wf_location_is_gpu(&location), memory != Memory::heap && memory != Memory::pinned)
             << name_of(memory);
     }

@@ -57,7 +57,7 @@ AssertionResult received(const Request &receive, const Bytes &buffer, ucp_tag_t 
 LibraryTest::LibraryTest()
 {
     environment.set("UCX_NET_DEVICES", "lo");
-    alarm((under({"tsan", "valgrind", "qemu"}) ? 60 : 6) * deadline_ms / 1000);
+    alarm(6 * deadline_ms / 1000);
 }
 
 LibraryTest::~LibraryTest()

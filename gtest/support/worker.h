@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gtest/support/bytes.h"
+#include "gtest/support/checker.h"
 
 #include <ucp/api/ucp.h>
 
@@ -66,7 +67,7 @@ class Worker
 std::vector<std::string> transports_of(ucp_ep_h ep);
 
 // How long anything may take before it counts as a hang.
-constexpr int deadline_ms = 20000;
+inline const int deadline_ms = under({"tsan", "valgrind", "qemu"}) ? 200000 : 20000;
 
 double seconds_now();
 

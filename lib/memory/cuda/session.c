@@ -116,8 +116,8 @@ ucs_status_t wf_cuda_test(wf_gpu_session_t *session, void *event, bool wait)
 void wf_cuda_drop_event(wf_gpu_session_t *session, void *event)
 {
     WF_CUDA_VISIT(session->hold.context);
-    if (visit.status == UCS_OK)
-        WF_CUDA_TRY(cuEventDestroy, event);
+    (void)visit; /* an event knows its context, so this is worth trying in any case */
+    WF_CUDA_TRY(cuEventDestroy, event);
 }
 
 bool wf_cuda_share(wf_gpu_session_t *session, const wf_location_t *location,

@@ -2,7 +2,7 @@
  * Times one case of GPU memory between two processes, through UCP or as bare copies, and prints
  * seconds per message. Each process takes its own GPU, if there are two.
  *
- *     gpu_cases ucp|bare device|host|latency SECONDS
+ *     gpu_cases ucp|bare device|host|latency|turns SECONDS
  */
 #include "pair.h"
 
@@ -73,6 +73,18 @@ static void copy_one(void)
     CU(cuStreamSynchronize(stream));
 }
 
+/* Two processes that share a GPU wait for it to switch between them, whatever they copy. */
+static void copy_in_turns(void)
+{
+    for (int turn = 0; turn < 2; turn++) {
+        if (rank == turn) {
+            CU(cuMemcpyAsync(sink, source, size, stream));
+            CU(cuStreamSynchronize(stream));
+        }
+        barrier();
+    }
+}
+
 static ucs_status_ptr_t start(bool receives, size_t offset)
 {
     return receives
@@ -96,6 +108,32 @@ static void ping_pong(void)
     finish(start(!rank, 0));
 }
 
+static ucp_worker_h second;
+static ucp_ep_h to_second;
+
+static void open_second_worker(void)
+{
+    ucp_address_t *address;
+    second = new_worker(UCS_THREAD_MODE_SINGLE);
+    OK(ucp_worker_get_address(second, &address, &(size_t){0}));
+    to_second = connect_to(worker, (const char *)address);
+    ucp_worker_release_address(second, address);
+}
+
+static void send_to_second(void)
+{
+    if (rank)
+        return;
+    void *receive = ucp_tag_recv_nbx(second, pointer(sink), size, TAG_DATA, FULL_MASK, &PLAIN);
+    void *send = ucp_tag_send_nbx(to_second, pointer(source), size, TAG_DATA, &PLAIN);
+    while (UCS_PTR_IS_PTR(receive) && ucp_request_check_status(receive) == UCS_INPROGRESS) {
+        ucp_worker_progress(second);
+        ucp_worker_progress(worker);
+    }
+    finish(send);
+    finish(receive);
+}
+
 static void check_sink(void)
 {
     char *bytes = malloc(size * slots);
@@ -109,19 +147,23 @@ int main(int argc, char **argv)
 {
     MUST(argc == 4);
     bool is_bare = !strcmp(argv[1], "bare"), is_latency = !strcmp(argv[2], "latency");
-    size = is_latency ? 8 : LARGE;
-    slots = is_latency ? 1 : IN_FLIGHT;
+    bool takes_turns = !strcmp(argv[2], "turns");
+    size = is_latency || takes_turns ? 8 : LARGE;
+    slots = size == LARGE ? IN_FLIGHT : 1;
     fork_pair();
     open_gpu(!strcmp(argv[2], "host"));
     if (!is_bare)
         open_library(0, UCS_THREAD_MODE_SINGLE);
     else if (!strcmp(argv[2], "device"))
         map_source();
+    if (!is_bare && is_latency)
+        open_second_worker();
 
-    void (*step)(void) =
-        is_latency ? (is_bare ? copy_one : ping_pong) : (is_bare ? copy_window : send_window);
+    void (*step)(void) = is_latency    ? (is_bare ? copy_one : send_to_second)
+                         : takes_turns ? (is_bare ? copy_in_turns : ping_pong)
+                                       : (is_bare ? copy_window : send_window);
     step(); /* which connects and maps */
-    double seconds = time_steps(step, atof(argv[3])) / (step == ping_pong ? 2 : (double)slots);
+    double seconds = time_steps(step, atof(argv[3])) / (takes_turns ? 2 : (double)slots);
     if (rank != is_latency)
         check_sink();
     join_pair();

@@ -101,30 +101,17 @@ TEST_P(Processes, ABufferIsMappedOnceAndCopiedOnce)
         });
 }
 
-// Until the old mapping has been closed, which a thread does, the new memory is staged.
 TEST_P(Processes, MemoryThatIsFreedAndAllocatedAgainIsMappedAgain)
 {
     run(
-        [](const Worker &, ucp_ep_h ep, const Channel &taker) {
-            for (unsigned seed = 1; seed <= 4; seed++) {
-                const Buffer buffer(Memory::plain, pattern(size, seed));
-                do
-                    tag_send(ep, buffer, seed).finish();
-                while (taker.receive() != Bytes{true});
-            }
+        [](const Worker &, ucp_ep_h ep, const Channel &) {
+            for (unsigned seed = 0; seed < 4; seed++)
+                send(ep, Memory::plain, seed);
         },
-        [](const Worker &worker, ucp_ep_h, const Channel &holder) {
-            for (unsigned seed = 1; seed <= 4; seed++) {
-                wait_until(
-                    [&] {
-                        receive(worker, Memory::plain, seed);
-                        const bool is_mapped =
-                            !cumock_is_loaded() || driver_status().ipc_opens == seed;
-                        holder.send(Bytes{is_mapped});
-                        return is_mapped;
-                    },
-                    "the mapping");
-            }
+        [](const Worker &worker, ucp_ep_h, const Channel &) {
+            for (unsigned seed = 0; seed < 4; seed++)
+                receive(worker, Memory::plain, seed);
+            require_mock(driver_status().ipc_opens == 4, "each is mapped");
         });
 }
 
@@ -163,7 +150,7 @@ TEST_P(Processes, MappingsAreBounded)
             for (unsigned seed = 0; seed < count; seed++)
                 receive(worker, Memory::plain, seed, length);
             const cumock_status status = driver_status();
-            require_mock(status.ipc_opens >= 128 && status.ipc_mappings <= 128, "128 at most");
+            require_mock(status.ipc_opens == count && status.ipc_mappings <= 128, "128 at most");
         });
 }
 

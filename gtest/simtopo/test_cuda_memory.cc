@@ -127,7 +127,9 @@ TEST_F(Memory, GetsAFreedAddressWithANewId)
     CUipcMemHandle before, after;
     MUST(cuIpcGetMemHandle(&before, first));
     MUST(cuMemFree(first));
-    MUST_GIVE(NOT_FOUND, cuMemGetAddressRange(nullptr, nullptr, first));
+    CUdeviceptr base;
+    size_t size;
+    MUST_GIVE(NOT_FOUND, cuMemGetAddressRange(&base, &size, first));
     ASSERT_EQ(new_plain(granule), first);
     EXPECT_NE(attribute(CU_POINTER_ATTRIBUTE_BUFFER_ID, first), id);
     MUST(cuIpcGetMemHandle(&after, first));

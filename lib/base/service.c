@@ -100,6 +100,16 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, after_fork_in_child);
 }
 
+static int create_thread(service_t *service)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&service->thread, NULL, serve, service);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
 static ucs_status_t start(service_t *service, wf_service_kind_t kind)
 {
     ucs_status_t status = wf_events_init(&service->events);
@@ -107,7 +117,7 @@ static ucs_status_t start(service_t *service, wf_service_kind_t kind)
         return status;
     wf_list_init(&service->finishers);
     service->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (service->stop_fd < 0 || (errno = wf_thread_start(&service->thread, serve, service))) {
+    if (service->stop_fd < 0 || (errno = create_thread(service))) {
         wf_error("cannot start a service thread: %m; see `ulimit -n` and `ulimit -u`");
         close_descriptors(service);
         return UCS_ERR_IO_ERROR;

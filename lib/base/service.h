@@ -9,9 +9,6 @@
 #include "base/events.h"
 #include "base/list.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 /* How long exit() waits for the watches that have work to finish. */
 #define WF_SERVICE_LINGER (3 * WF_SECOND)
 
@@ -50,16 +47,5 @@ void wf_service_remove(wf_service_watch_t *watch);
 
 /* The same, and closes the descriptor before it waits for the thread to end. */
 void wf_service_close(wf_service_watch_t *watch);
-
-/* As pthread_create(), for a thread that takes none of the program's signals. */
-static inline int wf_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
-}
 
 #endif

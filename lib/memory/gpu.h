@@ -76,6 +76,8 @@ typedef struct {
     bool (*share)(wf_gpu_session_t *session, const wf_location_t *location,
                   uint8_t handle[WF_GPU_HANDLE_SIZE]);
     char *(*map)(wf_gpu_session_t *session, const uint8_t handle[WF_GPU_HANDLE_SIZE]);
+    /* Whether the default stream has no work, for which unmap() would wait. */
+    bool (*is_idle)(wf_gpu_session_t *session);
     void (*unmap)(wf_gpu_session_t *session, char *address);
 
     /* Changes whenever other memory comes to stand in the range. 0 if no HCA can reach it. */

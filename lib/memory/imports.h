@@ -6,8 +6,6 @@
 #include "base/list.h"
 #include "memory/gpu.h"
 
-#include <pthread.h>
-
 /* A payload in a GPU's memory, as its process describes it to another. It is the peer's input. */
 typedef struct {
     uint64_t process;         /* random */
@@ -25,15 +23,10 @@ typedef struct {
     wf_time_t used_at;
 } wf_import_t;
 
-/* Unmapping may wait for all of the program's kernels, so a thread does it, while there is any. */
 typedef struct {
     wf_gpu_session_t *session;
-    wf_list_t usable;  /* the least recently used first */
-    wf_list_t retired; /* for the next closer */
-    wf_list_t closing; /* by the closer, which runs unless this is empty */
-    unsigned count;    /* of all three */
-    pthread_t closer;
-    wf_time_t closer_started;
+    wf_list_t list; /* the least recently used first */
+    unsigned count;
 } wf_imports_t;
 
 void wf_imports_init(wf_imports_t *imports, wf_gpu_session_t *session);

@@ -241,8 +241,20 @@ ucs_status_t wf_staged_unpack(wf_data_t *data, const void *from, size_t length)
 
 /* ---- direct copies ---- */
 
+bool wf_staged_mark_copy(wf_data_t *data)
+{
+    wf_staged_t *staged = data->staged;
+    if (!staged->awaits_mark)
+        return false;
+    staged->awaits_mark = false;
+    if (has_context(staged))
+        note(staged, wf_gpu->mark(staged->stager->session, WF_STREAM_DIRECT, &staged->event));
+    return true;
+}
+
 ucs_status_t wf_staged_test_copy(wf_data_t *data, bool wait)
 {
+    wf_staged_mark_copy(data);
     wf_staged_t *staged = data->staged;
     wf_stager_t *stager = staged->stager;
     if (staged->event && has_context(staged)) {
@@ -265,8 +277,7 @@ ucs_status_t wf_staged_copy_from(wf_data_t *data, const void *from, wf_import_t 
     staged->import = import;
     if (may_copy(staged))
         note(staged, wf_gpu->copy(session, WF_STREAM_DIRECT, data->buffer, from, data->length));
-    if (may_copy(staged))
-        note(staged, wf_gpu->mark(session, WF_STREAM_DIRECT, &staged->event));
+    staged->awaits_mark = staged->status == UCS_OK;
     return staged->status;
 }
 

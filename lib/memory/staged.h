@@ -24,7 +24,8 @@ typedef struct wf_staged {
     const _Atomic uint64_t *holder;
     uint64_t held_as;
 
-    void *event; /* of a direct copy that is under way */
+    void *event;      /* of a direct copy that is under way */
+    bool awaits_mark; /* it has no event yet */
     wf_import_t *import;
 } wf_staged_t;
 
@@ -43,6 +44,12 @@ bool wf_staged_is_at_hand(wf_data_t *data);
 
 /* Starts one copy of all the contiguous data, from `from`. Takes over the use of `import`. */
 ucs_status_t wf_staged_copy_from(wf_data_t *data, const void *from, wf_import_t *import);
+
+/*
+ * Gives that copy its event, or returns false if it needs none. An event between two copies keeps
+ * them apart, so those that were started together are marked afterwards.
+ */
+bool wf_staged_mark_copy(wf_data_t *data);
 
 /* UCS_INPROGRESS until that has ended. */
 ucs_status_t wf_staged_test_copy(wf_data_t *data, bool wait);

@@ -172,6 +172,9 @@ WF_HANDLER(wf_on_shared)
 bool wf_share_progress(wf_ep_t *ep, unsigned *count)
 {
     wf_list_t *copying = &wf_proto_ep(ep)->copying;
+    for (wf_list_t *node = copying->prev;
+         node != copying && wf_staged_mark_copy(&WF_CONTAINER(node, wf_request_t, node)->data);)
+        node = node->prev;
     for (; !wf_list_is_empty(copying); ++*count) {
         wf_request_t *request = wf_list_first(copying, wf_request_t, node);
         if (wf_staged_test_copy(&request->data, false) == UCS_INPROGRESS) {

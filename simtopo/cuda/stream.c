@@ -130,6 +130,15 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status)
+{
+    ENTER(NEEDS_INIT);
+    stream_t *stream;
+    REQUIRE_RESULT(status);
+    *status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return cu_find_stream(handle, &stream);
+}
+
 CUresult cuStreamQuery(CUstream handle)
 {
     ENTER(NEEDS_INIT);

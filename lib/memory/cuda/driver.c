@@ -70,6 +70,7 @@ const wf_gpu_ops_t wf_cuda_ops = {
     .drop_event = wf_cuda_drop_event,
     .share = wf_cuda_share,
     .map = wf_cuda_map,
+    .is_idle = wf_cuda_is_idle,
     .unmap = wf_cuda_unmap,
     .identify = wf_cuda_identify,
     .export_pages = wf_cuda_export_pages,

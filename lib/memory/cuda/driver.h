@@ -41,6 +41,8 @@
     X(cuPointerSetAttribute)         \
     X(cuStreamCreate)                \
     X(cuStreamDestroy)               \
+    X(cuStreamIsCapturing)           \
+    X(cuStreamQuery)                 \
     X(cuStreamSynchronize)           \
     X(cuThreadExchangeStreamCaptureMode)
 
@@ -111,6 +113,7 @@ void wf_cuda_drop_event(wf_gpu_session_t *session, void *event);
 bool wf_cuda_share(wf_gpu_session_t *session, const wf_location_t *location,
                    uint8_t handle[WF_GPU_HANDLE_SIZE]);
 char *wf_cuda_map(wf_gpu_session_t *session, const uint8_t handle[WF_GPU_HANDLE_SIZE]);
+bool wf_cuda_is_idle(wf_gpu_session_t *session);
 void wf_cuda_unmap(wf_gpu_session_t *session, char *address);
 
 #endif

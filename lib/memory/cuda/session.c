@@ -143,6 +143,17 @@ char *wf_cuda_map(wf_gpu_session_t *session, const uint8_t handle[WF_GPU_HANDLE_
     return wf_pointer(address);
 }
 
+/* A query would spoil a graph that the program is capturing on a blocking stream. */
+bool wf_cuda_is_idle(wf_gpu_session_t *session)
+{
+    CUstreamCaptureStatus capture;
+    WF_CUDA_VISIT(session->hold.context);
+    return visit.status == UCS_OK &&
+           wf_cuda.cuStreamIsCapturing(CU_STREAM_LEGACY, &capture) !=
+               CUDA_ERROR_STREAM_CAPTURE_IMPLICIT &&
+           wf_cuda.cuStreamQuery(CU_STREAM_LEGACY) != CUDA_ERROR_NOT_READY;
+}
+
 void wf_cuda_unmap(wf_gpu_session_t *session, char *address)
 {
     WF_CUDA_VISIT(session->hold.context);

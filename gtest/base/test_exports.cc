@@ -6,6 +6,7 @@
 #include <set>
 #include <ucm/api/ucm.h>
 #include <ucp/api/device/ucp_host.h>
+#include <uct/api/uct.h>
 
 using Exports = CleanProcess;
 
@@ -39,6 +40,16 @@ TEST_F(Exports, UccsVariablesResolve)
     for (const char *name :
          {"ucs_config_array_string", "ucs_log_level_names", "ucs_profile_mode_names", "void_class"})
         EXPECT_NE(dlsym(RTLD_DEFAULT, name), nullptr) << name;
+}
+
+// This also keeps libuct, whose other functions are only looked up, among the program's libraries.
+TEST_F(Exports, UctHasComponents)
+{
+    uct_component_h *components;
+    unsigned count;
+    ASSERT_EQ(uct_query_components(&components, &count), UCS_OK);
+    EXPECT_GT(count, 0U);
+    uct_release_component_list(components);
 }
 
 TEST_F(Exports, TheManualListsAllThatAreUnavailable)

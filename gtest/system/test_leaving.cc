@@ -48,7 +48,8 @@ TEST_P(Leaving, WorkerStillSendsTheRepliesThatFoundNoRoom)
     const Bytes sent = peer.receive_asleep();
     usleep(50000);
     EXPECT_EQ(send.wait(), UCS_OK);
-    EXPECT_EQ(copy_of(&arrived, sizeof arrived), sent);
+    // If both sides made a link, the reply came by the other one.
+    wait_until([&] { return copy_of(&arrived, sizeof arrived) == sent; }, "all the messages");
     peer.join();
 }
 

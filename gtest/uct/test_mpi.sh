@@ -13,7 +13,8 @@ perftest_runs_on_two_ranks() {
     ((${#objects[@]})) || skip "there are no objects in $WEFT_BUILD_DIR"
     if nm "${objects[@]}" | grep -E '__(gcov|[atm]san|ubsan)_' >/dev/null; then skip "this build is instrumented"; fi
     OMPI_CC=cc MPICH_CC=cc "$2" -I"$WEFT_SOURCE_DIR"{,/lib} "$WEFT_SOURCE_DIR/tools/ucx_perftest/ranks_mpi.c" \
-        "${objects[@]}" "$WEFT_BUILD_DIR/.libs/libwf_cli.a" "$libdir"/libuc[pts].so -o perftest
+        "${objects[@]}" "$WEFT_BUILD_DIR/.libs/libwf_cli.a" "$libdir"/libuc[pts].so -o perftest \
+        -Wl,-rpath,"$(dirname "$(command -v "$2")")/../lib"
     printf '%s\n' 'uct -t am_lat -x posix -d memory' 'ucp -t ucp_put_bw -T 2' >tests
     timeout 60 "${isolated[@]}" weft run -- "$1" -n 2 ./perftest -b tests -n 20 -v -f >out
     has out '^uct,20,' '^ucp,20,'

@@ -199,11 +199,12 @@ ucs_status_t wf_call_wait(ucs_status_ptr_t operation);
 static inline ucp_request_param_t wf_old_param(ucp_datatype_t datatype, wf_callback_t callback,
                                                uint32_t more)
 {
-    return (ucp_request_param_t){.op_attr_mask = UCP_OP_ATTR_FIELD_DATATYPE | more |
-                                                 UCP_OP_ATTR_FIELD_CALLBACK |
-                                                 WF_OP_ATTR_OLD_CALLBACK,
-                                 .datatype = datatype,
-                                 .cb.send = callback.send};
+    ucp_request_param_t param; /* to clear the rest would take as long as a short operation */
+    param.op_attr_mask =
+        UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_CALLBACK | WF_OP_ATTR_OLD_CALLBACK | more;
+    param.datatype = datatype;
+    param.cb.send = callback.send;
+    return param;
 }
 
 #endif

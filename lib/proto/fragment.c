@@ -14,6 +14,9 @@ ucs_status_t wf_send_joined(wf_link_t *link, uint32_t op, uint64_t word, const v
     size_t total = head_length + length;
     /* A reservation starts on a cache line of its own, which a short message is better without. */
     char joined[2 * WF_CACHE_LINE];
+    if (total <= sizeof joined &&
+        wf_link_send_lines(link, op, word, head, head_length, data, length))
+        return UCS_OK;
     char *to = total <= sizeof joined ? joined : link->ops->reserve(link, op, &(size_t){total});
     if (!to)
         return UCS_ERR_NO_RESOURCE;

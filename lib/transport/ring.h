@@ -202,6 +202,23 @@ WF_INLINE bool wf_link_send_tiny(wf_link_t *link, uint32_t op, uint64_t word, co
     return true;
 }
 
+/* As that for a few cache lines, which stand right behind their record. */
+static inline bool wf_link_send_lines(wf_link_t *link, uint32_t op, uint64_t word, const void *head,
+                                      size_t head_length, const void *data, size_t length)
+{
+    wf_ring_writer_t *writer = link->ring;
+    if (!writer || !wf_ring_fits(writer, head_length + length))
+        return false;
+    char *payload = writer->base + writer->offset + sizeof(wf_record_t);
+    wf_copy(payload, head, head_length);
+    wf_copy(payload + head_length, data, length);
+    wf_ring_seal(writer, payload, op, word, head_length + length);
+    wf_prefetch_write(writer->base + writer->offset + WF_CACHE_LINE);
+    if (wf_link_wants_telling(link))
+        link->ops->tell(link);
+    return true;
+}
+
 WF_INLINE bool wf_baton_is_back(const wf_ring_reader_t *reader)
 {
     return atomic_load_explicit(&reader->baton->turn, memory_order_acquire) == reader->turn;

@@ -10,7 +10,7 @@ enum {
     CROWD = 64,
     POLLS_PER_PARKING = 16,
     MOST_IMPATIENCE = 1024,
-    LOOKS_PER_CLOCK = 64,
+    LOOKS_PER_CLOCK = 16,
 };
 
 #define LONGEST_REST ((wf_time_t)600)
@@ -105,6 +105,7 @@ static bool await_record(const wf_shm_link_t *link)
         for (unsigned look = 0; look < LOOKS_PER_CLOCK; look++) {
             if (wf_ring_has_record(&link->reader))
                 return true;
+            wf_cpu_relax();
         }
         now = wf_now();
     }

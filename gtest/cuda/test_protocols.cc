@@ -247,7 +247,7 @@ TEST_P(Contexts, CopiesDoNotWaitForTheDefaultStream)
     const uint64_t uses = driver_status().default_stream_uses;
     finish_all({tag_recv(*receiver, to, 1), tag_send(ep, from, 1)});
     EXPECT_EQ(driver_status().default_stream_uses, uses);
-    flag.fill(Bytes(4, 1));
+    __atomic_store_n(reinterpret_cast<uint32_t *>(flag.data), 0x01010101, __ATOMIC_RELEASE);
     EXPECT_TRUE(same_bytes(to.content(), message));
 }
 
